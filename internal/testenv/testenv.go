@@ -1,0 +1,35 @@
+// Package testenv finds the outside programs that tests need.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// Program returns the path of a program, looking on PATH and then in the
+// folders that match the glob patterns.
+func Program(t testing.TB, name string, folders ...string) string {
+	t.Helper()
+	if path, err := exec.LookPath(name); err == nil {
+		return path
+	}
+	for _, folder := range folders {
+		if paths, _ := filepath.Glob(filepath.Join(folder, name)); len(paths) > 0 {
+			return paths[len(paths)-1]
+		}
+	}
+	Missing(t, name)
+	return ""
+}
+
+// Missing skips the test for want of something. Under `make test`, which
+// installs everything, it fails the test instead.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("ONCEWARD_TEST_STRICT") != "" {
+		t.Fatalf("%s is not installed", what)
+	}
+	t.Skipf("%s is not installed; `make test` installs it", what)
+}
