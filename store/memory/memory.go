@@ -1,0 +1,221 @@
+// Package memory is a store that lives in the process, for tests and trials. A
+// restart forgets every key, so a retry after one runs the operation again.
+//
+// It starts no goroutines and reads time.Now, so it works in testing/synctest.
+package memory
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/onceward/onceward/store"
+)
+
+// Store is a [store.Store] in memory. Create one with [New].
+type Store struct {
+	mu       sync.Mutex
+	records  index // by ID, and so by key
+	expiries index // by ExpiresAt
+	queues   map[store.Queue]index
+}
+
+var _ store.Store = (*Store)(nil)
+
+// New returns an empty store.
+func New() *Store {
+	return &Store{records: newIndex(), expiries: newIndex(), queues: map[store.Queue]index{}}
+}
+
+// lock takes the store and reads its clock, in that order, so that operations
+// see time move forwards. The indexes hold wall time, so the clock does too.
+func (s *Store) lock() time.Time {
+	s.mu.Lock()
+	return time.Now().Round(0)
+}
+
+// Get implements [store.Store].
+func (s *Store) Get(ctx context.Context, id store.ID) (store.Snapshot, error) {
+	if err := ctx.Err(); err != nil {
+		return store.Snapshot{}, err
+	}
+	now := s.lock()
+	defer s.mu.Unlock()
+	return snapshot(id, s.find(id), now), nil
+}
+
+// Swap implements [store.Store].
+func (s *Store) Swap(ctx context.Context, w store.Write) (store.Snapshot, error) {
+	if err := ctx.Err(); err != nil {
+		return store.Snapshot{}, err
+	}
+	now := s.lock()
+	defer s.mu.Unlock()
+	r := s.find(w.ID)
+	current := snapshot(w.ID, r, now)
+	if current.Rev != w.Expect {
+		return current, nil
+	}
+	next := w.At(now)
+	if w.Rev == 0 {
+		if r != nil {
+			s.remove(r)
+		}
+		return next, nil
+	}
+	if r == nil {
+		r = &store.Record{ID: w.ID}
+		s.records.ReplaceOrInsert(entry{placeOf(w.ID), r})
+	}
+	s.unschedule(r)
+	*r = next.Record
+	if w.KeepBody {
+		r.Body = current.Body
+	}
+	s.schedule(r)
+	return next, nil
+}
+
+// Due implements [store.Store].
+func (s *Store) Due(ctx context.Context, queue store.Queue, limit int) ([]store.Snapshot, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	now := s.lock()
+	defer s.mu.Unlock()
+	var due []store.Snapshot
+	s.queue(queue).Ascend(func(e entry) bool {
+		if len(due) >= limit || e.record.DueAt.After(now) {
+			return false
+		}
+		if !e.record.Expired(now) {
+			due = append(due, withoutBody(e.record, now))
+		}
+		return true
+	})
+	return due, nil
+}
+
+// Count implements [store.Store].
+func (s *Store) Count(ctx context.Context, queue store.Queue) (int, error) {
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.queue(queue).Len(), nil
+}
+
+// maxScan is how many records one call of List looks at while it holds the store.
+const maxScan = 4096
+
+// List implements [store.Store].
+func (s *Store) List(ctx context.Context, f store.Filter, cursor string) ([]store.Snapshot, string, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, "", err
+	}
+	var first store.ID
+	if f.Key != "" {
+		prefix := store.KeyPrefix(f.Key)
+		copy(first[:], prefix[:])
+	}
+	from := placeOf(first)
+	if cursor != "" {
+		var err error
+		if from, err = parseCursor(cursor); err != nil {
+			return nil, "", err
+		}
+	}
+
+	now := s.lock()
+	defer s.mu.Unlock()
+	source := s.records
+	if f.Key == "" && f.Queue != "" {
+		source = s.queue(f.Queue)
+	}
+	var page []store.Snapshot
+	next, scanned := "", 0
+	source.AscendGreaterOrEqual(entry{place: from}, func(e entry) bool {
+		if f.Key != "" && e.id.Prefix() != first.Prefix() {
+			return false
+		}
+		if len(page) >= max(f.Limit, 1) || scanned == maxScan {
+			next = e.cursor()
+			return false
+		}
+		scanned++
+		if !e.record.Expired(now) && f.Matches(e.record) {
+			page = append(page, withoutBody(e.record, now))
+		}
+		return true
+	})
+	return page, next, nil
+}
+
+// Sweep implements [store.Store].
+func (s *Store) Sweep(ctx context.Context, limit int) (int, error) {
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
+	now := s.lock()
+	defer s.mu.Unlock()
+	n := 0
+	for ; n < limit; n++ {
+		e, ok := s.expiries.Min()
+		if !ok || !e.record.Expired(now) {
+			break
+		}
+		s.remove(e.record)
+	}
+	return n, nil
+}
+
+func (s *Store) find(id store.ID) *store.Record {
+	e, _ := s.records.Get(entry{place: placeOf(id)})
+	return e.record
+}
+
+func (s *Store) remove(r *store.Record) {
+	s.unschedule(r)
+	s.records.Delete(entry{place: placeOf(r.ID)})
+}
+
+func (s *Store) schedule(r *store.Record) {
+	if r.Queue != "" {
+		s.queue(r.Queue).ReplaceOrInsert(timed(r.DueAt, r))
+	}
+	if !r.ExpiresAt.IsZero() {
+		s.expiries.ReplaceOrInsert(timed(r.ExpiresAt, r))
+	}
+}
+
+func (s *Store) unschedule(r *store.Record) {
+	if r.Queue != "" {
+		s.queue(r.Queue).Delete(timed(r.DueAt, r))
+	}
+	if !r.ExpiresAt.IsZero() {
+		s.expiries.Delete(timed(r.ExpiresAt, r))
+	}
+}
+
+func (s *Store) queue(name store.Queue) index {
+	q := s.queues[name]
+	if q == nil {
+		q = newIndex()
+		s.queues[name] = q
+	}
+	return q
+}
+
+func snapshot(id store.ID, r *store.Record, now time.Time) store.Snapshot {
+	if r == nil || r.Expired(now) {
+		return store.Absent(id, now)
+	}
+	return store.Snapshot{Record: *r, Now: now}
+}
+
+func withoutBody(r *store.Record, now time.Time) store.Snapshot {
+	s := store.Snapshot{Record: *r, Now: now}
+	s.Body = nil
+	return s
+}
