@@ -1,60 +1,108 @@
-// Package fingerprint decides whether two requests are the same.
 package fingerprint
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
-	"fmt"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Version names the rules by which sums are computed.
+// Version names the rules by which sums are computed. Any change to a sum needs a new one.
 const Version = 1
 
 // Sum is a SHA-256 digest.
 type Sum = [32]byte
 
-// Request is what counts of an HTTP request.
+// Request is what counts of an HTTP request. This package neither modifies nor keeps it.
 type Request struct {
-	Method, Host, Path, Query, ContentType, ContentEncoding string
-	Body                                                    []byte
+	Method          string
+	Host            string
+	Path            string // escaped
+	Query           string // raw, without the "?"
+	ContentType     string
+	ContentEncoding string
+	Body            []byte
 }
 
-// Exact sums the request's bytes.
+// Exact sums the request's bytes. It does not allocate.
 func Exact(r Request) Sum {
-	b := make([]byte, 0, 512)
-	for _, s := range [...]string{r.Method, r.Host, r.Path, r.Query, r.ContentType, r.ContentEncoding} {
-		b = append(binary.AppendUvarint(b, uint64(len(s))), s...)
+	fields := [...]string{r.Method, r.Host, r.Path, r.Query, r.ContentType, r.ContentEncoding}
+	head := append(make([]byte, 0, 64), tagExact, Version)
+	for _, f := range fields {
+		head = binary.AppendUvarint(head, uint64(len(f)))
 	}
 	h := sha256.New()
-	h.Write(b)
+	h.Write(head)
+	for _, f := range fields {
+		h.Write(asBytes(f))
+	}
 	h.Write(r.Body)
-	return Sum(h.Sum(b[:0]))
+	return Sum(h.Sum(head[:0]))
 }
 
-// Meaning is equal for requests that mean the same.
-func Meaning(r Request, _ Ignore) Sum {
-	r.Host = strings.ToLower(r.Host)
-	media, _, _ := strings.Cut(strings.ToLower(r.ContentType), ";")
-	if v := jsontext.Value(bytes.Clone(r.Body)); media == "application/json" && r.ContentEncoding == "" &&
-		v.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.CanonicalizeRawFloats(false)) == nil {
-		r.ContentType, r.Body = media, v
+// Meaning is equal for requests that mean the same, by the rules in the package comment.
+func Meaning(r Request, ignore Ignore) Sum {
+	e := newEncoder()
+	defer e.release()
+
+	e.buf = append(e.buf, tagMeaning, Version)
+	e.text(tagString, r.Method)
+	e.text(tagString, lower(r.Host))
+	e.text(tagString, r.Path)
+	if start := len(e.buf); strings.Contains(r.Query, "#") || !e.form(r.Query, Ignore{}) {
+		e.buf = e.buf[:start]
+		e.text(tagRaw, r.Query)
 	}
-	return Exact(r)
+	e.content(r, ignore)
+	return sha256.Sum256(e.buf)
 }
 
-// Ignore names the body fields that do not count. The zero value ignores nothing.
-type Ignore struct{}
+// content encodes the content encoding, the body and its media type.
+func (e *encoder) content(r Request, ignore Ignore) {
+	encoding := r.ContentEncoding
+	if lower(encoding) == "identity" {
+		encoding = ""
+	}
+	e.text(tagString, encoding)
 
-// ParseIgnore reads JSON Pointers (RFC 6901).
-func ParseIgnore(pointers []string) (Ignore, error) {
-	for _, p := range pointers {
-		if p == "" || !jsontext.Pointer(p).IsValid() {
-			return Ignore{}, fmt.Errorf("%q is not a JSON Pointer to a field: write it like /meta/sent_at", p)
+	media, _, _ := strings.Cut(r.ContentType, ";")
+	media = lower(strings.Trim(media, " \t"))
+	body, start, parsed := asString(r.Body), len(e.buf), false
+	switch {
+	case strings.HasPrefix(media, "multipart/"):
+		parsed = encoding == "" && e.multipart(body, r.ContentType, media == "multipart/form-data", ignore)
+		if !parsed {
+			media = r.ContentType // The same bytes are other parts under another boundary.
 		}
+	case strings.Contains(r.ContentType, ","):
+		media = r.ContentType
+	case encoding != "":
+	case media == "application/json" || strings.HasSuffix(media, "+json"):
+		parsed = e.json(r.Body, ignore)
+	case media == "application/x-www-form-urlencoded":
+		parsed = e.form(body, ignore)
 	}
-	return Ignore{}, nil
+	if !parsed {
+		e.buf = e.buf[:start]
+		e.text(tagRaw, body)
+	}
+	e.text(tagString, media)
+}
+
+// lower folds ASCII only: strings.ToLower changes with the Unicode version and merges invalid bytes.
+func lower(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return 'A' <= r && r <= 'Z' }) {
+		return s
+	}
+	b := []byte(s)
+	for i, c := range b {
+		b[i] = lowerByte(c)
+	}
+	return string(b)
+}
+
+func lowerByte(c byte) byte {
+	if 'A' <= c && c <= 'Z' {
+		return c + 'a' - 'A'
+	}
+	return c
 }

@@ -1,0 +1,96 @@
+package fingerprint
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"hash"
+	"sync"
+	"unsafe"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Every item of the canonical form starts with a tag and delimits itself, so the form reads back in one way only.
+const (
+	tagExact     = 'E'
+	tagMeaning   = 'M'
+	tagRaw       = 'r' // text that was not parsed
+	tagString    = 's'
+	tagLiteral   = 'l' // a JSON number, true, false or null
+	tagNoValue   = '-' // of a field without "="
+	tagIgnored   = '_'
+	tagObject    = '{'
+	tagArray     = '['
+	tagForm      = 'f'
+	tagMultipart = 'm'
+	tagEnd       = '.'
+	tagSpilled   = '+'  // a digest of the list so far
+	tagDigest    = 0x80 // added to a tag: a digest stands for the content
+)
+
+const (
+	// maxInline is the size past which an item is replaced by its digest. That keeps the
+	// buffer small, and stops nested data from being copied again at every level.
+	maxInline = 1024
+	// maxPooled keeps one huge request from pinning its buffers.
+	maxPooled = 256 << 10
+)
+
+// An encoder builds a request's canonical form. The form is defined here, not by a library's output.
+type encoder struct {
+	buf     []byte
+	scratch []byte
+	hash    hash.Hash
+	fields  []field
+	members []member // of all the open JSON objects, outermost first
+	source  bytes.Buffer
+	decoder jsontext.Decoder
+}
+
+var encoders = sync.Pool{New: func() any { return &encoder{hash: sha256.New()} }}
+
+func newEncoder() *encoder { return encoders.Get().(*encoder) }
+
+func (e *encoder) release() {
+	if cap(e.buf)+cap(e.scratch) > maxPooled {
+		return
+	}
+	e.resetFields()
+	e.buf, e.members = e.buf[:0], e.members[:0]
+	encoders.Put(e)
+}
+
+func (e *encoder) text(tag byte, s string) {
+	if len(s) > maxInline {
+		e.digest(tag|tagDigest, asBytes(s))
+		return
+	}
+	e.buf = append(binary.AppendUvarint(append(e.buf, tag), uint64(len(s))), s...)
+}
+
+func (e *encoder) digest(tag byte, b []byte) {
+	sum := sha256.Sum256(b)
+	e.buf = append(append(e.buf, tag), sum[:]...)
+}
+
+// open begins a list, and returns where its items start.
+func (e *encoder) open(tag byte) int {
+	e.buf = append(e.buf, tag)
+	return len(e.buf)
+}
+
+// spill follows each item of a list, so that a list of any length takes bounded room.
+func (e *encoder) spill(start int) {
+	if len(e.buf)-start > maxInline {
+		items := e.buf[start:]
+		e.buf = e.buf[:start]
+		e.digest(tagSpilled, items)
+	}
+}
+
+func (e *encoder) end() { e.buf = append(e.buf, tagEnd) }
+
+// asString and asBytes spare copies of bodies of many megabytes. Their results are only read, and never outlive the call.
+func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+func asBytes(s string) []byte  { return unsafe.Slice(unsafe.StringData(s), len(s)) }
