@@ -91,6 +91,14 @@ func (e *encoder) spill(start int) {
 
 func (e *encoder) end() { e.buf = append(e.buf, tagEnd) }
 
+// roomy makes room for n more items by doubling, which leaves less garbage than append does.
+func roomy[T any](s []T, n int) []T {
+	if cap(s)-len(s) >= n {
+		return s
+	}
+	return append(make([]T, 0, 2*len(s)+2*n), s...)
+}
+
 // asString and asBytes spare copies of bodies of many megabytes. Their results are only read, and never outlive the call.
 func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 func asBytes(s string) []byte  { return unsafe.Slice(unsafe.StringData(s), len(s)) }

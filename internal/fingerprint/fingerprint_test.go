@@ -1,7 +1,9 @@
 package fingerprint
 
 import (
+	"bytes"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -249,5 +251,24 @@ func TestExactDoesNotAllocate(t *testing.T) {
 	r.Query = strings.Repeat("q", 5000)
 	if n := testing.AllocsPerRun(100, func() { Exact(r) }); n != 0 {
 		t.Errorf("%v allocations", n)
+	}
+}
+
+func TestLargeBodiesTakeModestMemoryAndCountToTheEnd(t *testing.T) {
+	const size = 1 << 20
+	for _, shape := range shapes {
+		r := post(shape.contentType, shape.body(size))
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		sum := meaning(r)
+		runtime.ReadMemStats(&after)
+		// Tiny members cost the most, until maxMembers stops them.
+		if n := after.TotalAlloc - before.TotalAlloc; n > 16*size {
+			t.Errorf("%s: allocated %d bytes", shape.name, n)
+		}
+		r.Body[bytes.LastIndexAny(r.Body, "0aextR")] = '7'
+		if meaning(r) == sum {
+			t.Errorf("%s: a change near the end does not count", shape.name)
+		}
 	}
 }

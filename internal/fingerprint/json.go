@@ -113,7 +113,7 @@ func (e *encoder) object(ignore Ignore, depth int) (width int, ok bool) {
 		if !ok {
 			return 0, false
 		}
-		e.buf, e.members = roomy(e.buf, 2*maxInline), roomy(e.members, 1)
+		e.reserveMember()
 		m, inner := member{rank: rank(name), start: len(e.buf)}, ignore.member(name)
 		e.text(tagString, name)
 		m.value = len(e.buf)
@@ -137,12 +137,14 @@ func (e *encoder) object(ignore Ignore, depth int) (width int, ok bool) {
 	return width, true
 }
 
-// roomy makes room for n more items by doubling, which leaves less garbage than append does.
-func roomy[T any](s []T, n int) []T {
-	if cap(s)-len(s) >= n {
-		return s
+// reserveMember makes room for one more member. An object that is already huge gets room for the
+// rest of the body at once, since doubling could take twice the body's size and leave as much garbage.
+func (e *encoder) reserveMember() {
+	const room, huge = 2 * maxInline, 4 << 20
+	if len(e.buf) > huge && cap(e.buf)-len(e.buf) < room {
+		e.buf = slices.Grow(e.buf, room+len(e.decoder.UnreadBuffer()))
 	}
-	return append(make([]T, 0, 2*len(s)+2*n), s...)
+	e.buf, e.members = roomy(e.buf, room), roomy(e.members, 1)
 }
 
 // rank orders members: FNV-1a over the name's letters, folded as encoding/json folds A to Z.
