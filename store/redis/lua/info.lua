@@ -1,0 +1,1 @@
+return call('INFO', unpack(ARGV))
