@@ -61,7 +61,7 @@ func (d *disk) halt(err error) {
 	if err == nil {
 		return
 	}
-	err = fmt.Errorf("the file store in %q has stopped writing (%s): check the disk, then restart", d.dir, oneLine(err))
+	err = fmt.Errorf("the file store in %q has stopped writing (%s): check the disk, then restart", d.dir, firstLine(err))
 	if d.halted.CompareAndSwap(nil, &err) {
 		d.log.Error("the file store needs a restart", "error", err)
 	}

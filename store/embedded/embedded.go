@@ -111,7 +111,7 @@ func (s *Store) start(ctx context.Context, f *folder) (err error) {
 		err = s.loadQueues()
 	}
 	if err != nil {
-		return fmt.Errorf("cannot read the data folder %q (%s): check its permissions, or restore it from a backup", f.path, oneLine(err))
+		return fmt.Errorf("cannot read the data folder %q (%s): check its permissions, or restore it from a backup", f.path, firstLine(err))
 	}
 	if err := f.markReady(); err != nil {
 		return err

@@ -134,6 +134,8 @@ func syncDir(path string) error {
 	return dir.Sync()
 }
 
-func oneLine(err error) string {
-	return strings.Join(strings.Fields(err.Error()), " ")
+// firstLine drops the details that Pebble adds to some errors.
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
 }

@@ -178,5 +178,5 @@ func micros(t time.Time) int64 {
 }
 
 func unreadable(id store.ID, err error) error {
-	return fmt.Errorf("cannot read record %s (%w): check the disk, and restore the data folder from a backup if this lasts", id, err)
+	return fmt.Errorf("cannot read record %s (%s): check the disk, and restore the data folder from a backup if this lasts", id, firstLine(err))
 }

@@ -3,6 +3,7 @@ package embedded
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -51,7 +52,10 @@ func (s *Store) wait(ctx context.Context, done <-chan struct{}) error {
 	case <-done:
 		return nil
 	case <-ctx.Done():
-		return errors.Join(ctx.Err(), s.disk.trouble())
+		if trouble := s.disk.trouble(); trouble != nil {
+			return fmt.Errorf("%w: %w", ctx.Err(), trouble)
+		}
+		return ctx.Err()
 	}
 }
 

@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"math/rand/v2"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -10,20 +11,18 @@ import (
 	"github.com/onceward/onceward/store"
 )
 
-var benchKeys atomic.Int64
-
 // Bench measures the two writes that every new operation makes, a claim and a
 // result, from 64 goroutines.
 func Bench(b *testing.B, st store.Store) {
 	b.ReportAllocs()
 	b.ResetTimer()
+	run := strconv.FormatUint(rand.Uint64(), 36) + "-" // so that one store can be measured again
 	var started atomic.Int64
 	var wg sync.WaitGroup
 	for range 64 {
 		wg.Go(func() {
-			for started.Add(1) <= int64(b.N) {
-				n := benchKeys.Add(1)
-				key, at := "order-"+strconv.FormatInt(n, 10), n*641%int64(len(benchData)-620)
+			for n := started.Add(1); n <= int64(b.N); n = started.Add(1) {
+				key, at := run+strconv.FormatInt(n, 10), n*641%int64(len(benchData)-620)
 				claim := store.Write{DueIn: 15 * time.Second, Record: store.Record{
 					ID: store.NewID("", key), Rev: 1, Key: key, State: "running", Meta: benchData[at:][:200], Queue: store.Leases,
 				}}
