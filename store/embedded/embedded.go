@@ -80,12 +80,11 @@ func open(dir string, log *slog.Logger, fs vfs.FS) (*Store, error) {
 		leases:         map[store.ID]*record{},
 		leaseOrder:     btree.NewG(16, place.before),
 	}
-	started := make(chan error, 1)
+	started := make(chan struct{}) // a full disk may leave start running
 	ctx, stop := context.WithCancel(context.Background())
 	err = s.disk.await(func() error {
-		err := s.start(ctx, f)
-		started <- err
-		return err
+		defer close(started)
+		return s.start(ctx, f)
 	})
 	release := func() (err error) {
 		stop()

@@ -21,12 +21,12 @@ func TestExpiresOnTheFakeClock(t *testing.T) {
 		if _, err := s.Swap(t.Context(), store.Write{Record: store.Record{Rev: 1}, TTL: 24 * time.Hour}); err != nil {
 			t.Fatal(err)
 		}
-		time.Sleep(24*time.Hour - 1)
+		time.Sleep(24*time.Hour - time.Nanosecond)
 		for _, want := range []int64{1, 0} {
 			if got, err := s.Get(t.Context(), store.ID{}); got.Rev != want || err != nil {
 				t.Fatalf("Get gave revision %d and error %v, want revision %d", got.Rev, err, want)
 			}
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 		}
 	})
 }

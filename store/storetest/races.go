@@ -64,7 +64,7 @@ func checkNoLostUpdate(s *subject) {
 				return err
 			}
 			if !bytes.Equal(seen.Meta, seen.Body) {
-				return fmt.Errorf("Meta %q and Body %q come from different writes", seen.Meta, seen.Body)
+				return fmt.Errorf("a record mixes two writes: Meta %q and Body %q", seen.Meta, seen.Body)
 			}
 			w := s.write("", "counter")
 			w.Expect, w.Body = seen.Rev, append(bytes.Clone(seen.Body), '+')
