@@ -1,0 +1,118 @@
+package client
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// bodyStaysOutside reports a body that can be rewound and may be too large to hold.
+func (c *call) bodyStaysOutside() bool {
+	size := c.req.ContentLength
+	return c.unread && c.req.GetBody != nil && (size <= 0 || size > c.t.cfg.MaxBuffer)
+}
+
+// holdBody reads the request body into memory.
+func (c *call) holdBody() error {
+	if !c.unread {
+		return nil
+	}
+	source, size, limit := c.req.Body, c.req.ContentLength, c.t.cfg.MaxBuffer
+	if size > limit {
+		return ErrBodyTooLarge
+	}
+	body, whole, err := readUpTo(source, size, limit)
+	switch {
+	case err != nil:
+		return fmt.Errorf("reading the request body: %w", err)
+	case !whole:
+		return ErrBodyTooLarge
+	case size > 0 && size != int64(len(body)):
+		return fmt.Errorf("the request body has %d bytes, but ContentLength is %d: was it read before?", len(body), size)
+	}
+	source.Close()
+	c.body, c.unread = body, false
+	c.req.Body, c.req.GetBody = nil, nil
+	c.req.ContentLength = int64(len(body))
+	if len(c.req.Trailer) > 0 {
+		c.req.ContentLength = -1 // trailers need chunks
+	}
+	return nil
+}
+
+// loadBody gives req, a copy of the write, a body that starts at its first byte.
+//
+// It also keeps http.Transport from resending the request at once and past our
+// limits, which it does when it finds a key and can rewind the body.
+func (c *call) loadBody(req *http.Request) (err error) {
+	req.GetBody = nil
+	switch {
+	case c.unread:
+		c.unread = false
+	case len(c.body) > 0:
+		req.Body = io.NopCloser(bytes.NewReader(c.body))
+	case req.Body != nil && req.Body != http.NoBody:
+		if req.Body, err = c.req.GetBody(); err != nil {
+			return fmt.Errorf("rewinding the request body: %w", err)
+		}
+	case c.t.direct:
+		// A stand-in for the empty body would lose "Content-Length: 0", which some
+		// servers demand. In lower case, the key is hidden from the transport alone.
+		req.Header = maps.Clone(req.Header)
+		for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
+			if values, ok := req.Header[name]; ok {
+				delete(req.Header, name)
+				req.Header[strings.ToLower(name)] = values
+			}
+		}
+	}
+	return nil
+}
+
+// readUpTo reads r until it ends (whole) or has given more than limit bytes.
+// size is the length that was announced, if positive.
+func readUpTo(r io.Reader, size, limit int64) (data []byte, whole bool, err error) {
+	if size <= 0 {
+		size = 511
+	}
+	data = make([]byte, 0, min(size, limit, 1<<20)+1) // one more, to see the end
+	for {
+		n, err := r.Read(data[len(data):cap(data)])
+		data = data[:len(data)+n]
+		switch {
+		case err != nil && err != io.EOF:
+			return nil, false, err
+		case int64(len(data)) > limit:
+			return data, false, nil
+		case err == io.EOF:
+			return data, true, nil
+		case len(data) == cap(data):
+			data = slices.Grow(data, int(min(int64(len(data)), limit-int64(len(data))+1)))
+		}
+	}
+}
+
+// heldBody is a response body that has arrived whole.
+type heldBody struct{ bytes.Reader }
+
+func (*heldBody) Close() error { return nil }
+
+func newHeldBody(data []byte) io.ReadCloser {
+	return &heldBody{*bytes.NewReader(data)}
+}
+
+// liveBody is a response body that is still arriving.
+type liveBody struct {
+	io.Reader
+	source  io.Closer
+	release func(error)
+}
+
+func (b *liveBody) Close() error {
+	defer b.release(nil)
+	return b.source.Close()
+}
