@@ -1,0 +1,190 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/onceward/onceward/internal/fingerprint"
+	"github.com/onceward/onceward/store"
+)
+
+// Found is what [Engine.Begin] came to.
+type Found struct {
+	// Record is opened if it is done. It is pending if the wait ran out.
+	Record *Record
+	// Run is set if the caller must now run the operation, and then end the Run.
+	Run *Run
+	// Queued is set if the operation has just been queued for a worker.
+	Queued bool
+}
+
+// Begin claims or queues op, or finds that somebody has already. It waits up
+// to op.Wait for a duplicate that is running.
+func (e *Engine) Begin(ctx context.Context, op *Op) (Found, error) {
+	op.fingerprint = Fingerprint{Version: fingerprint.Version, Exact: fingerprint.Exact(op.Request)}
+	return e.find(ctx, op)
+}
+
+// Lookup returns a caller's own record, waiting up to wait while it is pending.
+func (e *Engine) Lookup(ctx context.Context, id store.ID, caller Caller, wait time.Duration) (*Record, error) {
+	found, err := e.find(ctx, &Op{ID: id, Caller: caller, Wait: wait, Refusal: ErrNotFound, lookup: true})
+	return found.Record, err
+}
+
+func (e *Engine) find(ctx context.Context, op *Op) (found Found, err error) {
+	found.Record = e.cache.get(op.ID)
+	w := waiter{engine: e, ctx: ctx, limit: op.Wait, untilDrain: op.lookup}
+	defer w.leave()
+	for found.Record == nil && err == nil {
+		if f, leads := e.flights.join(op.ID); leads {
+			found, err = e.lead(f, op, &w)
+		} else {
+			found.Record, err = follow(f, op, &w)
+		}
+	}
+	if err == nil && found.Run == nil {
+		err = op.entitled(found.Record)
+	}
+	if err != nil {
+		return Found{}, err
+	}
+	return found, nil
+}
+
+// lead talks to the store for everyone in this process who wants the record.
+func (e *Engine) lead(f *flight, op *Op, w *waiter) (Found, error) {
+	refusal := e.refusal(op)
+	// Claiming blind saves a round trip. While the store fails, it would also
+	// leave a claim in doubt for every request.
+	look := refusal != nil || len(op.Request.Body) >= costlyBody || e.health.failing.Load()
+	for told := (&Record{}); ; look = true {
+		start := time.Now()
+		r, won, err := e.advance(op, look, refusal == nil)
+		switch {
+		case err != nil:
+		case won && r.State == Running:
+			f.tell(sighting{record: r})
+			return Found{Record: r, Run: e.newRun(r, f, start)}, nil
+		case r.State == Done:
+			if err = e.open(r); err == nil {
+				e.cache.add(r, start)
+			}
+		case op.mayClaim(r):
+			f.tell(sighting{over: true})
+			return Found{}, refusal
+		case !op.answeredBy(r):
+			if r.State != told.State || r.owner != told.owner {
+				told = r
+				f.tell(sighting{record: r})
+			}
+			polls, err := w.pause(r.Size)
+			if polls {
+				continue
+			}
+			f.tell(sighting{over: true})
+			return Found{Record: r}, err
+		}
+		f.tell(sighting{record: r, err: err, over: true})
+		return Found{Record: r, Queued: won}, err
+	}
+}
+
+// refusal says why op may not start now, if so.
+func (e *Engine) refusal(op *Op) error {
+	switch {
+	case op.Refusal != nil:
+		return op.Refusal
+	case e.health.savesFailing():
+		return errSavesFailing
+	case op.Kind == Job:
+		return e.roomFor(op.Lane)
+	}
+	return nil
+}
+
+// advance moves the record as far as op can, and reports whether op won it.
+func (e *Engine) advance(op *Op, look, claim bool) (r *Record, won bool, err error) {
+	r = &absent
+	if look {
+		r, err = e.get(op.ID)
+	}
+	for err == nil && !won {
+		if next := r.overdue(); next != nil && e.mayLapse() {
+			r, err = e.lapse(r, next)
+		} else if claim && op.mayClaim(r) {
+			r, won, err = e.claim(e.opening(op, r))
+		} else {
+			break
+		}
+	}
+	return r, won, err
+}
+
+var absent Record
+
+// opening returns the record with which op takes the key.
+func (e *Engine) opening(op *Op, current *Record) *Record {
+	switch {
+	case current.State == Interrupted:
+		return current.started()
+	case op.Kind.byWorker():
+		return e.queued(op)
+	}
+	return op.record().started()
+}
+
+// claim writes next. If the store does not confirm an attempt, nobody will run
+// it, so it is taken back before its lease can lapse into a false unknown.
+func (e *Engine) claim(next *Record) (*Record, bool, error) {
+	r, won, err := e.swap(e.Store, next)
+	if errors.Is(err, ErrStore) && next.State == Running {
+		e.retract(next)
+	}
+	return r, won, err
+}
+
+// maxUnconfirmed bounds the memory that an outage costs. A claim beyond it that
+// did reach the store ends as unknown, which is safe.
+const maxUnconfirmed = 4096
+
+func (e *Engine) retract(claim *Record) {
+	if e.health.unconfirmed.Add(1) > maxUnconfirmed {
+		e.health.unconfirmed.Add(-1)
+		return
+	}
+	e.background.Go(func() {
+		defer e.health.unconfirmed.Add(-1)
+		var found bool
+		release := func() error {
+			r, err := e.get(claim.ID)
+			for err == nil && r.heldBy(claim.owner) && r.State != Queued && r.State != Interrupted {
+				found = true
+				r, _, err = e.swap(e.Store, r.restored(claim).released(0))
+			}
+			return err
+		}
+		// The claim may still be on its way when the store first answers again.
+		for pause := e.Lease / 32; e.persist(release) == nil && !found && pause < e.Lease && sleep(e.serving, pause); {
+			pause *= 2
+		}
+	})
+}
+
+// follow waits on the leader. It returns nothing if op should try for itself.
+func follow(f *flight, op *Op, w *waiter) (*Record, error) {
+	for {
+		seen, news := f.look()
+		switch {
+		case seen.over && seen.err != nil:
+			return nil, seen.err
+		case seen.record != nil && op.answeredBy(seen.record):
+			return seen.record, nil
+		case seen.over:
+			return nil, nil
+		}
+		if more, err := w.await(news, seen); !more {
+			return seen.record, err
+		}
+	}
+}

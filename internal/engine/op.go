@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/onceward/onceward/internal/fingerprint"
+	"github.com/onceward/onceward/store"
+)
+
+// Op is an operation that a caller wants done once.
+type Op struct {
+	// ID is store.NewID(Scope, Key).
+	ID     store.ID
+	Scope  string
+	Key    string
+	Kind   Kind
+	Label  string
+	Caller Caller
+	Terms  Terms
+
+	Request fingerprint.Request
+	Ignore  fingerprint.Ignore
+
+	// Wait is how long to wait for a duplicate that is running.
+	Wait time.Duration
+	// Refusal, if set, is the answer unless the record exists: nothing is claimed.
+	Refusal error
+
+	// Input returns what a worker will need, for the kinds that workers run.
+	Input func() Payload
+	// Lane names whose backlog a job joins.
+	Lane string
+
+	lookup       bool // it asks about the record and brings no request
+	fingerprint  Fingerprint
+	knowsMeaning bool
+}
+
+// costlyBody is the size from which finding a request's meaning takes longer
+// than asking the store whether these very bytes have been seen.
+const costlyBody = 256 << 10
+
+func (op *Op) meaning() [32]byte {
+	if !op.knowsMeaning {
+		op.fingerprint.Meaning, op.knowsMeaning = fingerprint.Meaning(op.Request, op.Ignore), true
+	}
+	return op.fingerprint.Meaning
+}
+
+// entitled is the one check on every path to a record: the same caller, and
+// the same request.
+func (op *Op) entitled(r *Record) error {
+	if err := r.Caller.compare(op.Caller); err != nil || op.lookup {
+		return err
+	}
+	if r.Fingerprint.Version != fingerprint.Version {
+		return fmt.Errorf("%w: record %s has fingerprint version %d; upgrade Onceward", ErrUnreadable, r.ID, r.Fingerprint.Version)
+	}
+	if r.Fingerprint.Exact != op.fingerprint.Exact && r.Fingerprint.Meaning != op.meaning() {
+		return ErrKeyReused
+	}
+	return nil
+}
+
+// answeredBy reports whether r gives op no reason to wait or to claim.
+func (op *Op) answeredBy(r *Record) bool {
+	switch {
+	case r.State == Absent:
+		return false
+	case op.entitled(r) != nil:
+		return true
+	case op.lookup:
+		return !r.Pending()
+	}
+	return r.Kind.byWorker() || !r.Pending() && r.State != Interrupted
+}
+
+// mayClaim reports whether op may start an attempt on r.
+func (op *Op) mayClaim(r *Record) bool {
+	return r.State == Absent || r.State == Interrupted && !op.lookup && op.entitled(r) == nil
+}
+
+// record returns the first form of op's record.
+func (op *Op) record() *Record {
+	op.meaning()
+	r := &Record{
+		ID: op.ID, Scope: op.Scope, Key: op.Key, Kind: op.Kind, Label: op.Label,
+		Fingerprint: op.fingerprint, Caller: op.Caller, Terms: op.Terms,
+	}
+	if r.Recovery == Resume || r.Announce {
+		r.Series = token()
+	}
+	return r
+}

@@ -1,0 +1,152 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/onceward/onceward/store"
+)
+
+const (
+	// storeTimeout bounds one call, so that an outage is an error and not a hang.
+	storeTimeout = 4 * time.Second
+	// storeRate is the slowest transfer that is not an outage, in bytes a second.
+	storeRate = 4 << 20
+)
+
+// swapper is a store or a transaction on it.
+type swapper interface {
+	Swap(context.Context, store.Write) (store.Snapshot, error)
+}
+
+// call makes one call to the store. It does not take a caller's context: a
+// client that hangs up must not leave a write in doubt.
+func call[T any](e *Engine, method string, size int, do func(context.Context) (T, error)) (T, error) {
+	start := time.Now()
+	ctx, cancel := context.WithDeadline(context.Background(), start.Add(storeTimeout+time.Duration(size)*time.Second/storeRate))
+	defer cancel()
+	v, err := do(ctx)
+	if e.StoreCall != nil {
+		e.StoreCall(method, time.Since(start), err)
+	}
+	if errors.Is(err, store.ErrRefused) || errors.Is(err, store.ErrCursor) {
+		return v, err
+	}
+	if method != "tx" { // a handler can break its own transaction
+		e.observe(err)
+	}
+	if err != nil {
+		return v, fmt.Errorf("%w: %w", ErrStore, err)
+	}
+	return v, nil
+}
+
+func (e *Engine) snapshot(id store.ID) (store.Snapshot, error) {
+	return call(e, "get", 0, func(ctx context.Context) (store.Snapshot, error) { return e.Store.Get(ctx, id) })
+}
+
+func (e *Engine) get(id store.ID) (*Record, error) {
+	s, err := e.snapshot(id)
+	if err != nil {
+		return nil, err
+	}
+	return decode(&s)
+}
+
+func (e *Engine) write(to swapper, w store.Write) (store.Snapshot, error) {
+	method := "swap"
+	if _, ok := to.(store.Tx); ok {
+		method = "tx"
+	}
+	return call(e, method, len(w.Body), func(ctx context.Context) (store.Snapshot, error) { return to.Swap(ctx, w) })
+}
+
+// swap writes next, which nobody else has seen, over the revision that it
+// derives from. It returns what is there now, and whether that is next.
+func (e *Engine) swap(to swapper, next *Record) (*Record, bool, error) {
+	w := next.encode(e.Lease)
+	s, err := e.write(to, w)
+	if err != nil {
+		return nil, false, err
+	}
+	if s.Rev != w.Rev {
+		now, err := decode(&s)
+		return now, false, err
+	}
+	next.stamp(&s)
+	next.unsaved = false
+	if s.Queue != "" && !s.DueAt.After(s.Now) {
+		e.nudge(s.Queue)
+	}
+	return next, true, nil
+}
+
+// persist repeats try until it stops failing with ErrStore, or the engine gives up.
+func (e *Engine) persist(try func() error) error {
+	policy := &backoff.ExponentialBackOff{
+		InitialInterval: 20 * time.Millisecond, MaxInterval: 500 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.5,
+	}
+	for {
+		if !sleep(e.life, policy.NextBackOff()) {
+			return fmt.Errorf("%w: gave up at shutdown", ErrStore)
+		}
+		if err := try(); !errors.Is(err, ErrStore) {
+			return err
+		}
+	}
+}
+
+// health is what recent calls say about the store.
+type health struct {
+	failing  atomic.Bool
+	failedAt atomic.Int64 // Unix nanoseconds
+	loggedAt atomic.Int64
+
+	unsaved      atomic.Int64 // results that wait for the store
+	failedInARow atomic.Int64 // results that failed to save since one succeeded
+	unconfirmed  atomic.Int64 // claims that wait to be released
+}
+
+func (e *Engine) observe(err error) {
+	h := &e.health
+	if err == nil {
+		if h.failing.Load() {
+			h.failing.Store(false)
+		}
+		return
+	}
+	now := time.Now().UnixNano()
+	h.failing.Store(true)
+	h.failedAt.Store(now)
+	if last := h.loggedAt.Load(); now-last > int64(5*time.Second) && h.loggedAt.CompareAndSwap(last, now) {
+		e.Logger.Error("the store is failing", "error", err)
+	}
+}
+
+// savesFailing tells a store that saves nothing from one result that it dislikes.
+func (h *health) savesFailing() bool {
+	const several = 3
+	return h.failedInARow.Load() >= several && h.unsaved.Load() >= several
+}
+
+// mayLapse is false just after an outage, when leases have run out although
+// their owners are alive and about to say so.
+func (e *Engine) mayLapse() bool {
+	return time.Since(time.Unix(0, e.health.failedAt.Load())) > e.Lease/3
+}
+
+// Ping reports whether the store answers and results are being saved.
+func (e *Engine) Ping() error {
+	if e.health.savesFailing() {
+		return errSavesFailing
+	}
+	_, err := e.snapshot(store.ID{})
+	return err
+}
+
+var errSavesFailing = fmt.Errorf("%w: results are waiting to be saved", ErrStore)
