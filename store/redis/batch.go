@@ -3,6 +3,7 @@ package redis
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -22,6 +23,9 @@ type shard struct {
 	requests chan *request
 	// replicas is how many must acknowledge a write.
 	replicas atomic.Int32
+	// callers counts the small ops under way.
+	callers atomic.Int32
+	direct  direct
 }
 
 // request is an op that waits for its batch.
@@ -38,18 +42,12 @@ var requestPool = sync.Pool{New: func() any { return &request{done: make(chan st
 func (sh *shard) batched(ctx context.Context, o op) outcome {
 	r := requestPool.Get().(*request)
 	r.op, r.ctx = o, ctx
-	select {
-	case sh.requests <- r:
-	case <-ctx.Done():
-		return outcome{err: ctx.Err()}
-	}
-	if sh.store.closed.Load() {
-		sh.refuseWaiting()
-	}
-	select {
-	case <-r.done:
-	case <-ctx.Done():
-		return outcome{err: ctx.Err()} // a sender still holds r
+	lone := sh.callers.Add(1) == 1
+	defer sh.callers.Add(-1)
+	if !lone || !sh.sendDirect(r) {
+		if err := sh.await(r); err != nil {
+			return outcome{err: err} // a sender may still hold r
+		}
 	}
 	out := r.out
 	*r = request{done: r.done}
@@ -57,42 +55,70 @@ func (sh *shard) batched(ctx context.Context, o op) outcome {
 	return out
 }
 
-// serve sends batches until ctx ends. It never waits for a batch to fill: what
-// arrives during one round trip makes the next.
+func (sh *shard) await(r *request) error {
+	select {
+	case sh.requests <- r:
+	case <-r.ctx.Done():
+		return r.ctx.Err()
+	}
+	if sh.store.closed.Load() {
+		sh.refuseWaiting()
+	}
+	select {
+	case <-r.done:
+		return nil
+	case <-r.ctx.Done():
+		return r.ctx.Err()
+	}
+}
+
+// serve sends batches until the store closes. It never waits for a batch to
+// fill: what arrives during one round trip makes the next.
 func (sh *shard) serve(ctx context.Context) {
-	batch := make([]*request, 0, maxBatch)
-	for busy := false; ; {
-		var first *request
-		select {
-		case first = <-sh.requests:
-		case <-ctx.Done():
-			sh.refuseWaiting()
-			return
-		}
-		if busy {
-			runtime.Gosched() // the callers that were just answered are about to be back
-		}
-		batch = batch[:0]
-		for r, size := first, 0; r != nil; r = sh.next() {
-			if r.ctx.Err() != nil {
-				continue
+	var batch []*request
+	var first *request
+	for {
+		if first == nil {
+			select {
+			case first = <-sh.requests:
+			case <-ctx.Done():
+				sh.refuseWaiting()
+				return
 			}
-			batch, size = append(batch, r), size+len(r.value)
-			if len(batch) == maxBatch || size >= maxBatchBytes {
-				break
+			if sh.callers.Load() > 1 {
+				runtime.Gosched() // lets callers that are ready to run join in
 			}
 		}
-		if len(batch) > 0 {
-			deadline, cancel := context.WithTimeout(context.Background(), sh.store.timeout)
-			sh.send(deadline, batch, false)
-			cancel()
+		if batch, first = sh.gather(batch[:0], first); len(batch) == 0 {
+			continue
 		}
-		busy = len(batch) > 1
+		limited, cancel := context.WithTimeout(context.Background(), sh.store.timeout)
+		sh.sendPooled(limited, batch, false)
+		cancel()
 		for _, r := range batch {
 			r.done <- struct{}{}
 		}
 		clear(batch)
 	}
+}
+
+// gather adds r and those behind it to a batch, and returns the one that did not fit.
+func (sh *shard) gather(batch []*request, r *request) ([]*request, *request) {
+	for size := 0; r != nil; r = sh.next() {
+		if r.ctx.Err() != nil {
+			continue
+		}
+		if size += len(r.value); len(batch) == maxBatch || size > maxBatchBytes || slices.ContainsFunc(batch, r.follows) {
+			break
+		}
+		batch = append(batch, r)
+	}
+	return batch, r
+}
+
+// follows reports whether r could overwrite what the other writes.
+func (r *request) follows(other *request) bool {
+	return r.expect == other.rev && r.key == other.key && r.kind != kindGet && other.kind != kindGet
 }
 
 func (sh *shard) next() *request {

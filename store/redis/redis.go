@@ -112,6 +112,9 @@ func (s *Store) Close() error {
 		s.stop()
 		s.client.Close()
 		s.workers.Wait()
+		for _, sh := range s.shards {
+			sh.direct.close()
+		}
 	}
 	return nil
 }

@@ -13,16 +13,7 @@ const replicasInterval = time.Second
 
 // durably makes a call and returns its reply once enough replicas have all that
 // the call wrote or saw.
-func (sh *shard) durably(ctx context.Context, c *call, replicas int) ([]rueidis.RedisMessage, error) {
-	// The small batches of a cluster's shards share a pipeline to each node. WAIT
-	// needs a connection of its own: it holds up what is behind it, and would
-	// stay on the wrong node if the script were redirected.
-	var conn rueidis.CoreClient = sh.store.client
-	if replicas > 0 || c.large || len(sh.store.shards) == 1 {
-		dedicated, release := sh.store.client.Dedicate()
-		defer release()
-		conn = dedicated
-	}
+func (c *call) durably(ctx context.Context, conn rueidis.CoreClient, replicas int) ([]rueidis.RedisMessage, error) {
 	attempt := func(forgotten bool) []rueidis.RedisResult {
 		script := c.command(conn.B(), forgotten)
 		if replicas == 0 {

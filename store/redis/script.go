@@ -16,8 +16,8 @@ var sources embed.FS
 var (
 	swapScript     = loadScript("swap")
 	rangeScript    = loadScript("range")
-	headsScript    = loadScript("heads")
-	sweepScript    = loadScript("sweep")
+	headsScript    = loadScript("records", "heads")
+	sweepScript    = loadScript("records", "sweep")
 	scanScript     = loadScript("scan")
 	infoScript     = loadScript("info")
 	replicasScript = loadScript("replicas")
@@ -27,9 +27,9 @@ var (
 // needs every node of a cluster alive, replicas too, to run on several.
 type script struct{ source, sha string }
 
-func loadScript(name string) *script {
+func loadScript(files ...string) *script {
 	var source []byte
-	for _, file := range []string{"common", name} {
+	for _, file := range append([]string{"common"}, files...) {
 		text, err := sources.ReadFile("lua/" + file + ".lua")
 		if err != nil {
 			panic(err)
@@ -46,7 +46,8 @@ type call struct {
 	shard  *shard
 	keys   []string // those after the shard's base
 	args   []string
-	large  bool
+	// apart asks for a connection that nothing else is using.
+	apart bool
 }
 
 // command names the script by its hash, unless the server has forgotten it.
@@ -56,8 +57,8 @@ func (c *call) command(b rueidis.Builder, forgotten bool) rueidis.Completed {
 		verb, body = "EVAL", c.script.source
 	}
 	command := b.Arbitrary(verb, body, strconv.Itoa(1+len(c.keys))).Keys(c.shard.base).Args(c.keys...).Args(c.args...)
-	if c.large {
-		return command.Blocking() // bound by its context alone, not by the connection's timeout
+	if c.apart {
+		return command.Blocking() // rueidis gives these a pooled connection, bound by the context alone
 	}
 	return command.Build()
 }

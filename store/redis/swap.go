@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -34,6 +35,7 @@ const (
 type op struct {
 	kind   byte
 	expect int64
+	rev    int64
 	key    string
 	value  []byte
 	body   []byte // set only if it is too large to be part of value
@@ -56,7 +58,7 @@ func (s *Store) Get(ctx context.Context, id store.ID) (store.Snapshot, error) {
 
 // Swap implements [store.Store].
 func (s *Store) Swap(ctx context.Context, w store.Write) (store.Snapshot, error) {
-	o := op{kind: kindPut, expect: w.Expect}
+	o := op{kind: kindPut, expect: w.Expect, rev: w.Rev}
 	switch size := len(w.Meta) + len(w.Body); {
 	case w.Rev == 0:
 		o.kind = kindDelete
@@ -84,6 +86,8 @@ func (s *Store) perform(ctx context.Context, w *store.Write, o op) (store.Snapsh
 			out = sh.batched(ctx, o)
 		}
 		switch {
+		case out.found && out.err != nil && strings.Contains(out.err.Error(), "WRONGTYPE"):
+			return store.Snapshot{}, sh.damaged(w.ID)
 		case out.err != nil:
 			return store.Snapshot{}, failure(out.err)
 		case out.applied:
@@ -118,16 +122,15 @@ func (sh *shard) alone(ctx context.Context, o op, size int) outcome {
 	out, err := detach(ctx, sh.store.timeout+time.Duration(size>>20)*largeTimePerMiB, func(ctx context.Context) (outcome, error) {
 		defer sh.store.large.Release(weight)
 		r := request{op: o}
-		sh.send(ctx, []*request{&r}, true)
+		sh.sendPooled(ctx, []*request{&r}, true)
 		return r.out, nil
 	})
 	out.err = errors.Join(out.err, err)
 	return out
 }
 
-// send runs lua/swap.lua once and gives each request its outcome.
-func (sh *shard) send(ctx context.Context, batch []*request, large bool) {
-	replicas := int(sh.replicas.Load())
+// swapCall packs a batch for lua/swap.lua.
+func (sh *shard) swapCall(batch []*request, replicas int, large bool) call {
 	control := make([]byte, 2, 2+9*len(batch))
 	if replicas > 0 {
 		control[0] = 1
@@ -135,7 +138,7 @@ func (sh *shard) send(ctx context.Context, batch []*request, large bool) {
 	if large {
 		control[1] = 1
 	}
-	c := call{swapScript, sh, make([]string, 0, len(batch)), make([]string, 1, 2+len(batch)), large}
+	c := call{script: swapScript, shard: sh, keys: make([]string, 0, len(batch)), args: make([]string, 1, 2+len(batch)), apart: true}
 	for _, r := range batch {
 		control = be.AppendUint64(append(control, r.kind), uint64(r.expect))
 		c.keys, c.args = append(c.keys, r.key), append(c.args, rueidis.BinaryString(r.value))
@@ -144,16 +147,21 @@ func (sh *shard) send(ctx context.Context, batch []*request, large bool) {
 		}
 	}
 	c.args[0] = rueidis.BinaryString(control)
+	return c
+}
 
-	reply, err := sh.durably(ctx, &c, replicas)
+// deliver makes a batch's call and gives each request its outcome.
+func (c *call) deliver(ctx context.Context, conn rueidis.CoreClient, replicas int, batch []*request) error {
+	reply, err := c.durably(ctx, conn, replicas)
 	for i, r := range batch {
 		if r.out.err = err; err == nil {
 			r.out = outcomeOf(reply, i)
 		}
 	}
-	if large && len(reply) > 2 {
+	if len(reply) > 1+len(batch) {
 		batch[0].out.body, _ = reply[2].AsBytes() // an error here shows as damage
 	}
+	return err
 }
 
 // outcomeOf reads a script's reply that holds the time and then each record's result.

@@ -8,7 +8,10 @@ local function field(name) return string.match(info, '\n' .. name .. ':(%w+)') e
 
 if field('role') ~= 'master' then return 1 end
 if string.find(info, 'state=online', 1, true) then
-  if had ~= field('master_replid') then force(KEYS[2], field('master_replid')) end
+  if had ~= field('master_replid') then
+    call('DEL', KEYS[2]) -- lets the SET past a full memory
+    call('SET', KEYS[2], field('master_replid'))
+  end
   return 1
 end
 if had and had == field('master_replid2') then
