@@ -53,8 +53,8 @@ func seekPrimary(cfg *pgxpool.Config) *pgxpool.Config {
 }
 
 // ownPoolConfig turns a copy of the application's settings into the store's.
-func ownPoolConfig(cfg *pgxpool.Config, size int) *pgxpool.Config {
-	cfg.MaxConns, cfg.MinConns, cfg.MinIdleConns = int32(size), 0, 0
+func ownPoolConfig(cfg *pgxpool.Config) *pgxpool.Config {
+	cfg.MaxConns, cfg.MinConns, cfg.MinIdleConns = ownConns, 0, 0
 	// These hooks serve the application's requests, such as by setting a tenant.
 	cfg.BeforeAcquire, cfg.PrepareConn, cfg.AfterRelease = nil, nil, nil //nolint:staticcheck // It is deprecated, but still called.
 	before := cfg.BeforeConnect
@@ -66,6 +66,17 @@ func ownPoolConfig(cfg *pgxpool.Config, size int) *pgxpool.Config {
 		}
 		neverCancel(&conn.Config)
 		return nil
+	}
+	// pgx would wait 15 seconds for a silent server to hang up, while the broken
+	// connection kept its place in the pool.
+	beforeClose := cfg.BeforeClose
+	cfg.BeforeClose = func(conn *pgx.Conn) {
+		if beforeClose != nil {
+			beforeClose(conn)
+		}
+		if conn.IsClosed() {
+			_ = conn.PgConn().Conn().Close()
+		}
 	}
 	return seekPrimary(cfg)
 }

@@ -3,16 +3,19 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/onceward/onceward/store"
 )
 
-// batchTimeout frees a worker from a silent server when a caller has no deadline.
-const batchTimeout = time.Minute
+const (
+	// batchTimeout frees a worker from a silent server when a caller has no deadline.
+	batchTimeout = time.Minute
+	overlapAfter = time.Millisecond
+)
 
 // call is a write on its way through a lane. Its outcome may be read once done
 // is closed.
@@ -23,28 +26,38 @@ type call struct {
 	outcome
 }
 
-// lane gathers calls into batches. It has no timer: a batch is whatever arrived
-// while the workers were busy.
-type lane struct {
-	workers, maxCalls, maxBytes int
+// sender gives each call its outcome, or fails them all. It leaves out bodies
+// that are longer than maxBody.
+type sender func(ctx context.Context, batch []*call, maxBody int) error
 
-	queue chan *call
+// lane gathers calls into batches. A batch is whatever arrived while earlier
+// ones were on their way, so a lone call never waits for company.
+type lane struct {
+	life               context.Context
+	send               sender
+	maxCalls, maxBytes int
+
+	callers atomic.Int64
+	queue   chan *call
+	// slots holds a token for each batch that is on its way.
+	slots, freed chan struct{}
 	// One worker gathers at a time, so that two do not split a burst between them.
 	gathering sync.Mutex
 }
 
-func newLane(workers, maxCalls, maxBytes int) *lane {
-	return &lane{workers: workers, maxCalls: maxCalls, maxBytes: maxBytes, queue: make(chan *call, 2*maxCalls)}
-}
-
-// do waits for the outcome of w, for ctx to end, or for the store's life to.
-func (l *lane) do(ctx, life context.Context, w *store.Write) outcome {
+// do waits for the outcome of w, for ctx to end, or for the store to close.
+func (l *lane) do(ctx context.Context, w *store.Write) outcome {
 	c := &call{ctx: ctx, write: *w, done: make(chan struct{})}
+	alone := l.callers.Add(1) == 1
+	defer l.callers.Add(-1)
+	if alone && ctx.Err() == nil && l.life.Err() == nil && offer(l.slots, struct{}{}) {
+		// Waking a worker would only add to the wait.
+		l.run([]*call{c})
+		return c.outcome
+	}
 	queue := l.queue
-	select {
-	case queue <- c:
+	if offer(queue, c) {
 		queue = nil
-	default:
 	}
 	for {
 		select {
@@ -54,50 +67,84 @@ func (l *lane) do(ctx, life context.Context, w *store.Write) outcome {
 			return c.outcome
 		case <-ctx.Done():
 			return outcome{err: failure(ctx.Err())}
-		case <-life.Done():
+		case <-l.life.Done():
 			return outcome{err: errClosed}
 		}
 	}
 }
 
-// sender gives each call its outcome, or fails them all. It leaves out bodies
-// that are longer than maxBody.
-type sender func(ctx context.Context, batch []*call, maxBody int) error
+// offer sends v if that takes no waiting.
+func offer[T any](ch chan<- T, v T) bool {
+	select {
+	case ch <- v:
+		return true
+	default:
+		return false
+	}
+}
 
-func (l *lane) work(life context.Context, send sender) {
-	for life.Err() == nil {
-		if batch := l.gather(life); len(batch) > 0 {
-			l.run(life, batch, send)
+// work sends batches until the store closes. A lane needs a worker for each slot.
+func (l *lane) work() {
+	for l.life.Err() == nil {
+		if batch := l.gather(); len(batch) > 0 {
+			l.run(batch)
 		}
 	}
 }
 
-func (l *lane) gather(life context.Context) (batch []*call) {
+// gather takes a slot, unless it returns no calls.
+func (l *lane) gather() (batch []*call) {
 	l.gathering.Lock()
 	defer l.gathering.Unlock()
 	var c *call
 	select {
 	case c = <-l.queue:
-	case <-life.Done():
+	case <-l.life.Done():
 		return nil
 	}
-	// Let callers that are ready to run join in. Alone, this returns at once.
-	runtime.Gosched()
+	l.takeSlot()
 	for bytes := 0; ; {
 		if c.ctx.Err() == nil {
 			batch = append(batch, c)
 			bytes += size(&c.write)
 		}
 		if len(batch) == l.maxCalls || bytes >= l.maxBytes || len(l.queue) == 0 {
-			return batch
+			break
 		}
 		c = <-l.queue
 	}
+	if len(batch) == 0 {
+		l.freeSlot()
+	}
+	return batch
 }
 
-// run sends a batch, and gives up on it when every one of its callers has.
-func (l *lane) run(life context.Context, batch []*call, send sender) {
-	ctx, cancel := context.WithCancelCause(life)
+// takeSlot gives a batch that is on its way a moment to return, unless there is
+// plenty to send. A near server does more with one full batch than with two half
+// ones, and a far or stalled one still gets both.
+func (l *lane) takeSlot() {
+	if len(l.slots) > 0 && len(l.queue) < l.maxCalls/2 {
+		late := time.After(overlapAfter)
+		for waiting := true; waiting && len(l.slots) > 0; {
+			select {
+			case <-l.freed:
+			case <-late:
+				waiting = false
+			}
+		}
+	}
+	l.slots <- struct{}{}
+}
+
+func (l *lane) freeSlot() {
+	<-l.slots
+	offer(l.freed, struct{}{})
+}
+
+// run sends a batch and frees its slot. It gives up when all of the callers have.
+func (l *lane) run(batch []*call) {
+	defer l.freeSlot()
+	ctx, cancel := context.WithCancelCause(l.life)
 	defer cancel(nil)
 	defer time.AfterFunc(batchTimeout, func() { cancel(context.DeadlineExceeded) }).Stop()
 	first := batch[0].ctx
@@ -113,7 +160,7 @@ func (l *lane) run(life context.Context, batch []*call, send sender) {
 		cancel(first.Err())
 	})()
 
-	err := send(ctx, batch, l.maxBytes/len(batch))
+	err := l.send(ctx, batch, l.maxBytes/len(batch))
 	for _, c := range batch {
 		if err != nil {
 			c.outcome = outcome{err: cmp.Or(failure(c.ctx.Err()), err)}

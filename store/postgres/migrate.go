@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -100,12 +99,12 @@ func (s *Store) migrate(ctx context.Context) error {
 }
 
 func (s *Store) version(ctx context.Context, conn *pgconn.PgConn) (int, error) {
-	results, err := conn.Exec(ctx, s.schema.in(`SELECT coalesce(max(version), 0) FROM {schema}.onceward_migrations`)).ReadAll()
+	version, err := selectInt(ctx, conn, s.schema.in(`SELECT coalesce(max(version), 0) FROM {schema}.onceward_migrations`))
 	if sqlState(err) == undefinedTable {
 		return 0, nil
 	}
 	if err != nil {
 		return 0, fmt.Errorf("cannot read the version of schema %s: %w", s.schema, err)
 	}
-	return strconv.Atoi(string(results[0].Rows[0][0]))
+	return version, nil
 }

@@ -30,17 +30,26 @@ type Config struct {
 	DB *sql.DB
 }
 
+// Each kind of work has its share of the store's connections.
+const (
+	writeConns     = 2
+	readConns      = 1
+	contendedConns = 1
+	largeConns     = 2
+	scanConns      = 2
+	ownConns       = writeConns + readConns + contendedConns + largeConns + scanConns
+)
+
 // Store is a [store.Store] and a [store.Transactor].
 type Store struct {
 	schema schema
-	// pool is the store's own, so that handlers can never starve it. It has a
-	// connection for each worker of a lane, and for each place in scans.
+	// pool is the store's own, so that handlers can never starve it.
 	pool  *pgxpool.Pool
 	scans chan struct{}
 	// Calls that would hold up others are kept apart from them.
 	writes, reads, large, contended *lane
 
-	swapOne, swapBatch statement
+	statements statements
 
 	handlerPool     *pgxpool.Pool
 	ownsHandlerPool bool
@@ -89,22 +98,12 @@ func New(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Store, error) {
 	}
 	s := &Store{
 		schema:      schema,
-		scans:       make(chan struct{}, 2),
-		writes:      newLane(2, maxBatchCalls, maxBatchBytes),
-		reads:       newLane(1, maxBatchCalls, maxBatchBytes),
-		contended:   newLane(1, maxBatchCalls, maxBatchBytes),
-		large:       newLane(2, 1, maxRecordBytes),
-		swapOne:     newStatement(schema, "swap", false),
-		swapBatch:   newStatement(schema, "swap_batch", true),
+		scans:       make(chan struct{}, scanConns),
+		statements:  newStatements(schema),
 		handlerPool: pool,
 		handlerDB:   cfg.DB,
 	}
-	lanes := []*lane{s.writes, s.reads, s.contended, s.large}
-	size := cap(s.scans)
-	for _, l := range lanes {
-		size += l.workers
-	}
-	if s.pool, err = pgxpool.NewWithConfig(ctx, ownPoolConfig(pool.Config(), size)); err != nil {
+	if s.pool, err = pgxpool.NewWithConfig(ctx, ownPoolConfig(pool.Config())); err != nil {
 		return nil, failure(err)
 	}
 	if err := s.migrate(ctx); err != nil {
@@ -112,12 +111,22 @@ func New(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Store, error) {
 		return nil, err
 	}
 	s.life, s.end = context.WithCancel(context.Background())
-	for _, l := range lanes {
-		for range l.workers {
-			s.workers.Go(func() { l.work(s.life, s.send) })
-		}
-	}
+	s.writes = s.startLane(s.sender(true), writeConns, maxBatchCalls, maxBatchBytes)
+	s.reads = s.startLane(s.sender(false), readConns, maxBatchCalls, maxBatchBytes)
+	s.contended = s.startLane(s.sender(false), contendedConns, maxBatchCalls, maxBatchBytes)
+	s.large = s.startLane(s.sender(false), largeConns, 1, maxRecordBytes)
 	return s, nil
+}
+
+func (s *Store) startLane(send sender, conns, maxCalls, maxBytes int) *lane {
+	l := &lane{
+		life: s.life, send: send, maxCalls: maxCalls, maxBytes: maxBytes,
+		queue: make(chan *call, 2*maxCalls), slots: make(chan struct{}, conns), freed: make(chan struct{}, 1),
+	}
+	for range conns {
+		s.workers.Go(l.work)
+	}
+	return l
 }
 
 // Close fails the calls in progress and closes the connections that the store

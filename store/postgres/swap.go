@@ -55,10 +55,10 @@ func (s *Store) Swap(ctx context.Context, w store.Write) (store.Snapshot, error)
 
 func (s *Store) swap(ctx context.Context, l *lane, w *store.Write) (store.Snapshot, error) {
 	return untilFree(ctx, func() outcome {
-		o := l.do(ctx, s.life, w)
+		o := l.do(ctx, w)
 		if o.bodyOmitted {
 			l = s.large
-			o = l.do(ctx, s.life, w)
+			o = l.do(ctx, w)
 		}
 		if l != s.large {
 			l = s.contended
@@ -118,33 +118,40 @@ func size(w *store.Write) int {
 	return len(w.Scope) + len(w.Key) + len(w.State) + len(w.Meta) + len(w.Body)
 }
 
-// send is the lanes' [sender]. A batch is one statement and one commit.
-func (s *Store) send(ctx context.Context, batch []*call, maxBody int) error {
-	stmt := &s.swapOne
-	if len(batch) > 1 {
-		stmt = &s.swapBatch
+// sender returns a lane's sender. A batch is one statement and one commit.
+//
+// The shortcut for a lone write is not for every lane: its insert waits for a
+// transaction that has changed the row, where the function would read past it.
+func (s *Store) sender(shortcut bool) sender {
+	return func(ctx context.Context, batch []*call, maxBody int) error {
 		// Replicas that insert in the same order cannot deadlock.
 		slices.SortFunc(batch, func(a, b *call) int { return bytes.Compare(a.write.ID[:], b.write.ID[:]) })
-	}
-	return s.withConn(ctx, func(conn *pgconn.PgConn) error {
-		rows, err := stmt.exec(ctx, conn, encodeArguments(batch, maxBody))
-		if err != nil {
+		return s.withConn(ctx, func(conn *pgconn.PgConn) error {
+			session, err := sessionOf(ctx, conn)
+			if err != nil {
+				return err
+			}
+			stmt, decode := s.statements.one, decodeRow
+			switch w := &batch[0].write; {
+			case len(batch) > 1:
+				stmt = s.statements.batch
+			case !shortcut || session.pooled || w.Rev == 0:
+			case w.Expect == 0:
+				stmt, decode = s.statements.insert, decodeShortcutRow
+			default:
+				stmt, decode = s.statements.update, decodeShortcutRow
+			}
+			rows, err := session.exec(ctx, stmt, encodeArguments(batch, maxBody))
+			if err != nil {
+				return err
+			}
+			for rows.NextRow() {
+				r := decode(rows.Values())
+				r.settle(batch)
+			}
+			// This waits for the commit, and no caller sees its outcome before that.
+			_, err = rows.Close()
 			return err
-		}
-		for rows.NextRow() {
-			r := decodeRow(rows.Values())
-			if r.n > 0 {
-				c := batch[r.n-1]
-				c.outcome = r.outcome(&c.write)
-				continue
-			}
-			// The first row of a batch stands for every write that has none.
-			for _, c := range batch {
-				c.snapshot = c.write.At(r.Now)
-			}
-		}
-		// This waits for the commit, and no caller sees its outcome before that.
-		_, err = rows.Close()
-		return err
-	})
+		})
+	}
 }

@@ -181,7 +181,7 @@ func (s *Store) swapIn(ctx context.Context, w *store.Write, query func(string, [
 		maxRecordBytes,
 	}
 	return untilFree(ctx, func() outcome {
-		var values [16][]byte
+		var values [outcomeFields][]byte
 		var dest [len(values)]any
 		for i := range values {
 			dest[i] = &values[i]

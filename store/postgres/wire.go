@@ -114,6 +114,8 @@ func encodeArguments(batch []*call, maxBody int) [][]byte {
 	return append(args, be.AppendUint32(b, uint32(maxBody)))
 }
 
+const outcomeFields = 16
+
 // row is a value of the schema's outcome type.
 type row struct {
 	n int
@@ -134,6 +136,29 @@ func decodeRow(v [][]byte) row {
 	}
 	copy(r.ID[:], v[4])
 	return r
+}
+
+// decodeShortcutRow reads the time, and an outcome unless the write was applied.
+func decodeShortcutRow(v [][]byte) row {
+	if v[1] == nil {
+		return row{n: 1, applied: true, Snapshot: store.Snapshot{Now: decodeTime(v[0])}}
+	}
+	fields := make([][]byte, 0, outcomeFields)
+	for s := pgtype.NewCompositeBinaryScanner(nil, v[1]); s.Next(); {
+		fields = append(fields, s.Bytes())
+	}
+	return decodeRow(fields)
+}
+
+// settle gives the row's call its outcome. Row 0 comes first, and stands for
+// every call that has no row of its own.
+func (r *row) settle(batch []*call) {
+	if r.n > 0 {
+		batch = batch[r.n-1 : r.n]
+	}
+	for _, c := range batch {
+		c.outcome = r.outcome(&c.write)
+	}
 }
 
 // outcome returns what the row says about w.
