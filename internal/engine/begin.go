@@ -28,7 +28,7 @@ func (e *Engine) Begin(ctx context.Context, op *Op) (Found, error) {
 
 // Lookup returns a caller's own record, waiting up to wait while it is pending.
 func (e *Engine) Lookup(ctx context.Context, id store.ID, caller Caller, wait time.Duration) (*Record, error) {
-	found, err := e.find(ctx, &Op{ID: id, Caller: caller, Wait: wait, Refusal: ErrNotFound, lookup: true})
+	found, err := e.find(ctx, &Op{ID: id, Caller: caller, Wait: wait, lookup: true})
 	return found.Record, err
 }
 
@@ -54,14 +54,16 @@ func (e *Engine) find(ctx context.Context, op *Op) (found Found, err error) {
 
 // lead talks to the store for everyone in this process who wants the record.
 func (e *Engine) lead(f *flight, op *Op, w *waiter) (Found, error) {
-	refusal := e.refusal(op)
-	// Claiming blind saves a round trip. While the store fails, it would also
-	// leave a claim in doubt for every request.
-	look := refusal != nil || len(op.Request.Body) >= costlyBody || e.health.failing.Load()
+	// Claiming blind saves a round trip. But it would spend a replay's permit, and
+	// while the store fails, leave a claim in doubt for every request.
+	look := op.lookup || op.Permit != nil || len(op.Request.Body) >= costlyBody || e.health.failing.Load()
 	for told := (&Record{}); ; look = true {
 		start := time.Now()
-		r, won, err := e.advance(op, look, refusal == nil)
-		switch {
+		r, won, err := e.advance(op, look)
+		switch refused, isRefusal := errors.AsType[refusal](err); {
+		case isRefusal: // it is op's own, so the followers try for themselves
+			f.tell(sighting{over: true})
+			return Found{}, refused.error
 		case err != nil:
 		case won && r.State == Running:
 			f.tell(sighting{record: r})
@@ -70,9 +72,6 @@ func (e *Engine) lead(f *flight, op *Op, w *waiter) (Found, error) {
 			if err = e.open(r); err == nil {
 				e.cache.add(r, start)
 			}
-		case op.mayClaim(r):
-			f.tell(sighting{over: true})
-			return Found{}, refusal
 		case !op.answeredBy(r):
 			if r.State != told.State || r.owner != told.owner {
 				told = r
@@ -90,21 +89,28 @@ func (e *Engine) lead(f *flight, op *Op, w *waiter) (Found, error) {
 	}
 }
 
-// refusal says why op may not start now, if so.
-func (e *Engine) refusal(op *Op) error {
+// refusal is why one op may not start now.
+type refusal struct{ error }
+
+func (e *Engine) admit(op *Op) error {
 	switch {
-	case op.Refusal != nil:
-		return op.Refusal
+	case op.lookup:
+		return ErrNotFound
 	case e.health.savesFailing():
 		return errSavesFailing
 	case op.Kind == Job:
-		return e.roomFor(op.Lane)
+		if err := e.roomFor(op.Lane); err != nil {
+			return err
+		}
+	}
+	if op.Permit != nil {
+		return op.Permit()
 	}
 	return nil
 }
 
 // advance moves the record as far as op can, and reports whether op won it.
-func (e *Engine) advance(op *Op, look, claim bool) (r *Record, won bool, err error) {
+func (e *Engine) advance(op *Op, look bool) (r *Record, won bool, err error) {
 	r = &absent
 	if look {
 		r, err = e.get(op.ID)
@@ -112,15 +118,20 @@ func (e *Engine) advance(op *Op, look, claim bool) (r *Record, won bool, err err
 	for err == nil && !won {
 		if next := r.overdue(); next != nil && e.mayLapse() {
 			r, err = e.lapse(r, next)
-		} else if claim && op.mayClaim(r) {
-			r, won, err = e.claim(e.opening(op, r))
-		} else {
+		} else if !op.mayClaim(r) {
 			break
+		} else if refused := e.admit(op); refused == nil {
+			r, won, err = e.claim(e.opening(op, r))
+		} else if r == &absent { // a replay needs no admission
+			r, err = e.get(op.ID)
+		} else {
+			err = refusal{refused}
 		}
 	}
 	return r, won, err
 }
 
+// absent stands for a record that has not been looked at.
 var absent Record
 
 // opening returns the record with which op takes the key.

@@ -23,7 +23,7 @@ type Config struct {
 	Keys   []SealingKey
 	Logger *slog.Logger
 
-	// Reconcile says what became of an unknown operation. It may be nil.
+	// Reconcile says what became of an unknown operation.
 	Reconcile func(context.Context, *Record) (Finding, Payload)
 	// Announce durably hands on an event of a job. It must be safe to repeat.
 	Announce func(r *Record, event string) error
@@ -50,7 +50,7 @@ type Engine struct {
 	background    sync.WaitGroup
 }
 
-// New starts an engine.
+// New returns an engine. Its queues are not tended until [Engine.Start].
 func New(cfg Config) *Engine {
 	e := &Engine{Config: cfg, cache: newCache(), nudges: map[store.Queue]chan struct{}{}}
 	e.life, e.kill = context.WithCancel(context.Background())
@@ -59,7 +59,6 @@ func New(cfg Config) *Engine {
 		e.nudges[queue] = make(chan struct{}, 1)
 	}
 	e.sweptAt.Store(time.Now().UnixNano())
-	e.maintain()
 	return e
 }
 

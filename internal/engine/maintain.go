@@ -25,8 +25,8 @@ const (
 
 var errNotYet = errors.New("the store has only just come back")
 
-// maintain starts the work that nobody's request prompts.
-func (e *Engine) maintain() {
+// Start begins the work that nobody's request prompts.
+func (e *Engine) Start() {
 	poll := min(e.Lease/3, time.Second)
 	e.Serve(store.Leases, NewPool(32), poll, e.tend)
 	e.Serve(store.Unknowns, NewPool(16), poll, e.tend)
@@ -78,7 +78,7 @@ func (e *Engine) announce(r *Record) error {
 // other replicas from asking too, and schedules the next question.
 func (e *Engine) reconcile(r *Record) error {
 	r, applied, err := e.swap(e.Store, r.asked())
-	if !applied || e.Reconcile == nil {
+	if !applied {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(e.serving, reconcileTimeout)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/onceward/onceward/internal/fingerprint"
@@ -24,8 +25,8 @@ type Op struct {
 
 	// Wait is how long to wait for a duplicate that is running.
 	Wait time.Duration
-	// Refusal, if set, is the answer unless the record exists: nothing is claimed.
-	Refusal error
+	// Permit, if set, is asked just before a claim. Its error is the answer.
+	Permit func() error
 
 	// Input returns what a worker will need, for the kinds that workers run.
 	Input func() Payload
@@ -41,10 +42,18 @@ type Op struct {
 // than asking the store whether these very bytes have been seen.
 const costlyBody = 256 << 10
 
+// costlyWork bounds the scratch memory of large bodies. More at once would be no faster.
+var costlyWork = make(chan struct{}, runtime.GOMAXPROCS(0))
+
 func (op *Op) meaning() [32]byte {
-	if !op.knowsMeaning {
-		op.fingerprint.Meaning, op.knowsMeaning = fingerprint.Meaning(op.Request, op.Ignore), true
+	if op.knowsMeaning {
+		return op.fingerprint.Meaning
 	}
+	if len(op.Request.Body) >= costlyBody {
+		costlyWork <- struct{}{}
+		defer func() { <-costlyWork }()
+	}
+	op.fingerprint.Meaning, op.knowsMeaning = fingerprint.Meaning(op.Request, op.Ignore), true
 	return op.fingerprint.Meaning
 }
 
@@ -88,7 +97,7 @@ func (op *Op) record() *Record {
 		ID: op.ID, Scope: op.Scope, Key: op.Key, Kind: op.Kind, Label: op.Label,
 		Fingerprint: op.fingerprint, Caller: op.Caller, Terms: op.Terms,
 	}
-	if r.Recovery == Resume || r.Announce {
+	if r.Recovery == Resume || r.Kind == Job {
 		r.Series = token()
 	}
 	return r

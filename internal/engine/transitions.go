@@ -186,6 +186,8 @@ func (r *Record) schedule(w *store.Write, lease time.Duration) {
 		w.TTL = r.TTL
 		if len(r.Events) > 0 {
 			w.Queue, w.TTL = store.Endings, 0
+		} else if r.Queue == store.Undelivered {
+			w.TTL = r.UnknownTTL // like an unknown outcome, it waits for an operator
 		}
 	case Interrupted:
 		w.TTL = r.UnknownTTL

@@ -1,0 +1,80 @@
+package onceward
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/onceward/onceward/internal/budget"
+)
+
+// limitReading bounds the time that a slow sender can take. That goes for a
+// refused request too, whose body net/http reads before it answers.
+func (x *exchange) limitReading() {
+	if server := serverOf(x.r); server != nil && server.ReadTimeout == 0 && x.r.ContentLength != 0 && !x.policy.Observe {
+		_ = http.NewResponseController(x.w).SetReadDeadline(x.began.Add(x.cfg.ReadTimeout)) // a wrapper may not support it
+	}
+}
+
+// readBody buffers the request's body, and leaves a copy for the handler to read.
+func (x *exchange) readBody() ([]byte, error) {
+	r := x.r
+	if r.Body == nil || r.Body == http.NoBody {
+		return nil, nil
+	}
+	if r.ContentLength > x.cfg.MaxRequest {
+		return nil, tooLarge(x.cfg.MaxRequest)
+	}
+	body, err := readAll(r.Body, r.ContentLength, x.cfg.MaxRequest, &x.hold)
+	if err != nil {
+		r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body)) // Policy.Observe forwards it still
+		return nil, err
+	}
+	r.Body, r.GetBody = io.NopCloser(bytes.NewReader(body)), nil
+	if len(r.Trailer) == 0 {
+		r.ContentLength, r.TransferEncoding = int64(len(body)), nil
+	}
+	return body, nil
+}
+
+// readAll reads up to limit bytes. It draws on the budget as they arrive, so
+// that announcing a large body and sending nothing costs the server nothing.
+func readAll(body io.Reader, announced, limit int64, hold *budget.Hold) ([]byte, error) {
+	var buf []byte
+	for {
+		if len(buf) == cap(buf) {
+			size := min(max(4*int64(len(buf)), budget.Allowance/2), limit+1)
+			if announced >= int64(len(buf)) {
+				size = min(size, announced+1) // the extra byte is where the end shows
+			}
+			if !hold.Try(size - int64(len(buf))) {
+				return buf, ErrOverloaded
+			}
+			buf = append(make([]byte, 0, size), buf...)
+		}
+		n, err := body.Read(buf[len(buf):cap(buf)])
+		buf = buf[:len(buf)+n]
+		switch {
+		case int64(len(buf)) > limit:
+			return buf, tooLarge(limit)
+		case err == nil:
+		case err == io.EOF: //nolint:errorlint // a wrapped EOF is not a clean end
+			return buf, nil
+		default:
+			if outer, ok := errors.AsType[*http.MaxBytesError](err); ok {
+				return buf, tooLarge(outer.Limit)
+			}
+			return buf, ErrRequestIncomplete.Because(err)
+		}
+	}
+}
+
+func tooLarge(limit int64) error {
+	return ErrRequestTooLarge.saying("The request's body is over the limit of %d bytes, so nothing ran. Send less.", limit)
+}
+
+func serverOf(r *http.Request) *http.Server {
+	server, _ := r.Context().Value(http.ServerContextKey).(*http.Server)
+	return server
+}
