@@ -14,12 +14,12 @@ import (
 // An answer is what one attempt gave.
 type answer struct {
 	resp       *http.Response // nil if the attempt failed
-	body       []byte
-	live       bool   // the body is still arriving, so it has one reader and no retry
-	code       string // of a problem document
-	again      bool   // another attempt could do better
-	notStarted bool   // the attempt is known to have had no effect
-	resends    int    // further tries that the base transport made by itself
+	body       []byte         // valid until resp.Body is closed
+	live       bool           // the body is still arriving, so it has one reader and no retry
+	code       string         // of a problem document
+	again      bool           // another attempt could do better
+	notStarted bool           // the attempt is known to have had no effect
+	resends    int            // further tries that the base transport made by itself
 }
 
 func (a *answer) header(name string) string {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // bodyStaysOutside reports a body that can be rewound and may be too large to hold.
@@ -25,7 +26,7 @@ func (c *call) holdBody() error {
 	if size > limit {
 		return ErrBodyTooLarge
 	}
-	body, whole, err := readUpTo(source, size, limit)
+	body, whole, err := readUpTo(nil, source, size, limit)
 	switch {
 	case err != nil:
 		return fmt.Errorf("reading the request body: %w", err)
@@ -74,12 +75,12 @@ func (c *call) loadBody(req *http.Request) (err error) {
 }
 
 // readUpTo reads r until it ends (whole) or has given more than limit bytes.
-// size is the length that was announced, if positive.
-func readUpTo(r io.Reader, size, limit int64) (data []byte, whole bool, err error) {
+// size is the length that was announced, if positive. It reuses buf if it can.
+func readUpTo(buf []byte, r io.Reader, size, limit int64) (data []byte, whole bool, err error) {
 	if size <= 0 {
 		size = 511
 	}
-	data = make([]byte, 0, min(size, limit, 1<<20)+1) // one more, to see the end
+	data = slices.Grow(buf[:0], int(min(size, limit, 1<<20))+1) // one more, to see the end
 	for {
 		n, err := r.Read(data[len(data):cap(data)])
 		data = data[:len(data)+n]
@@ -96,13 +97,38 @@ func readUpTo(r io.Reader, size, limit int64) (data []byte, whole bool, err erro
 	}
 }
 
+// buffers recycles the memory of held answers.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // heldBody is a response body that has arrived whole.
-type heldBody struct{ bytes.Reader }
+type heldBody struct {
+	mu     sync.Mutex // Close may be called during a Read
+	rest   []byte
+	buffer *[]byte // goes back to buffers, unless it is nil
+	closed bool
+}
 
-func (*heldBody) Close() error { return nil }
+func (b *heldBody) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	n := copy(p, b.rest)
+	if b.rest = b.rest[n:]; len(b.rest) == 0 {
+		return n, io.EOF
+	}
+	return n, nil
+}
 
-func newHeldBody(data []byte) io.ReadCloser {
-	return &heldBody{*bytes.NewReader(data)}
+func (b *heldBody) Close() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.closed && b.buffer != nil && cap(*b.buffer) <= 2<<20 {
+		buffers.Put(b.buffer)
+	}
+	b.closed = true
+	return nil
 }
 
 // liveBody is a response body that is still arriving.

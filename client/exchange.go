@@ -68,10 +68,11 @@ func (a *answer) read(resp *http.Response, limit int64, release func(error)) err
 	if resp.Body == nil {
 		resp.Body = http.NoBody // http.Client allows a RoundTripper this
 	}
+	buffer := buffers.Get().(*[]byte)
 	failed := resp.StatusCode >= http.StatusBadRequest
 	if failed || resp.ContentLength <= limit && !isStream(resp) {
 		var err error
-		if data, whole, err = readUpTo(resp.Body, resp.ContentLength, limit); err != nil {
+		if data, whole, err = readUpTo(*buffer, resp.Body, resp.ContentLength, limit); err != nil {
 			resp.Body.Close()
 			return err
 		}
@@ -81,7 +82,8 @@ func (a *answer) read(resp *http.Response, limit int64, release func(error)) err
 		resp.Body = &liveBody{io.MultiReader(bytes.NewReader(data), resp.Body), resp.Body, release}
 	} else {
 		resp.Body.Close()
-		resp.Body = newHeldBody(data)
+		*buffer = data
+		resp.Body = &heldBody{rest: data, buffer: buffer}
 	}
 	if failed {
 		a.judge()

@@ -118,6 +118,7 @@ func (c *call) share() (answer, error) {
 	f.info = c.info
 	if err == nil && !ans.again && c.t.flights.land(f) && !ans.live {
 		f.answer = ans.clone()
+		f.answer.body = bytes.Clone(ans.body) // closing ans recycles its memory
 	}
 	return ans, err
 }
@@ -148,7 +149,7 @@ func (c *call) awaitTurn() error {
 
 func (a answer) clone() answer {
 	resp := *a.resp
-	resp.Header, resp.Trailer, resp.Body = resp.Header.Clone(), resp.Trailer.Clone(), newHeldBody(a.body)
+	resp.Header, resp.Trailer, resp.Body = resp.Header.Clone(), resp.Trailer.Clone(), &heldBody{rest: a.body}
 	a.resp = &resp
 	return a
 }
