@@ -12,19 +12,20 @@ import (
 	"github.com/onceward/onceward/client"
 )
 
-// BenchmarkOverhead times the same keyed write over loopback with a plain client
-// and with this one. They alternate, so that noise falls on both alike.
+// BenchmarkOverhead times the same write over loopback with a plain client and
+// with this one. They alternate, so that noise falls on both alike.
 func BenchmarkOverhead(b *testing.B) {
 	for _, bc := range []struct {
-		name    string
-		in, out int
-		ownKey  bool
-		timeout time.Duration // of the plain client
+		name             string
+		in, out          int
+		plainKey, ownKey bool          // whether the caller of each client makes a key
+		timeout          time.Duration // of the plain client
 	}{
-		{"small", 250, 420, false, 0},
-		{"small-own-key", 250, 420, true, 0},
-		{"small-plain-has-timeout", 250, 420, false, time.Minute},
-		{"large", 256 << 10, 256 << 10, false, 0},
+		{"plain-has-no-key", 250, 420, false, false, 0},
+		{"plain-has-key", 250, 420, true, false, 0},
+		{"plain-has-key-and-timeout", 250, 420, true, false, time.Minute},
+		{"own-key", 250, 420, true, true, 0},
+		{"large", 256 << 10, 256 << 10, true, false, 0},
 	} {
 		b.Run(bc.name, func(b *testing.B) {
 			in, out := make([]byte, bc.in), make([]byte, bc.out)
@@ -35,14 +36,13 @@ func BenchmarkOverhead(b *testing.B) {
 				_, _ = w.Write(out)
 			}))
 			defer srv.Close()
-			key := client.NewKey()
 			send := func(c *http.Client, keyed bool) time.Duration {
 				start := time.Now()
 				for range 50 {
 					req, _ := http.NewRequest(http.MethodPost, srv.URL, bytes.NewReader(in))
 					req.Header.Set("Content-Type", "application/json")
 					if keyed {
-						req.Header.Set("Idempotency-Key", key)
+						req.Header.Set("Idempotency-Key", client.NewKey())
 					}
 					resp, err := c.Do(req)
 					if err != nil {
@@ -58,7 +58,7 @@ func BenchmarkOverhead(b *testing.B) {
 			plain, ours := &http.Client{Timeout: bc.timeout}, client.New(client.Config{})
 			var plainTime, ourTime time.Duration
 			for b.Loop() {
-				plainTime += send(plain, true)
+				plainTime += send(plain, bc.plainKey)
 				ourTime += send(ours, bc.ownKey)
 			}
 			b.ReportMetric(0, "ns/op")
