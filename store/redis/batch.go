@@ -77,6 +77,7 @@ func (sh *shard) await(r *request) error {
 func (sh *shard) serve(ctx context.Context) {
 	var batch []*request
 	var first *request
+	var limit limit
 	for {
 		if first == nil {
 			select {
@@ -92,9 +93,7 @@ func (sh *shard) serve(ctx context.Context) {
 		if batch, first = sh.gather(batch[:0], first); len(batch) == 0 {
 			continue
 		}
-		limited, cancel := context.WithTimeout(context.Background(), sh.store.timeout)
-		sh.sendPooled(limited, batch, false)
-		cancel()
+		sh.sendPooled(limit.next(sh.store.timeout), batch, false)
 		for _, r := range batch {
 			r.done <- struct{}{}
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/redis/rueidis"
 )
@@ -32,7 +33,8 @@ func (sh *shard) sendPooled(ctx context.Context, batch []*request, large bool) {
 type direct struct {
 	mu sync.Mutex
 	// conn is nil until it has been dialled, which happens off the caller's path.
-	conn rueidis.DedicatedClient
+	conn  rueidis.DedicatedClient
+	limit limit
 }
 
 // sendDirect runs a request on the calling goroutine, and reports whether that settled it.
@@ -52,11 +54,9 @@ func (sh *shard) sendDirect(r *request) bool {
 
 	// A caller that gives up closes the connection, which ends its wait at once.
 	stop := context.AfterFunc(r.ctx, d.conn.Close)
-	ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
-	defer cancel()
 	batch := []*request{r}
 	c := sh.swapCall(batch, 0, false)
-	err := c.deliver(ctx, d.conn, 0, batch)
+	err := c.deliver(d.limit.next(s.timeout), d.conn, 0, batch)
 	if !stop() || r.out.err != nil {
 		go d.conn.Close()
 		d.conn = nil
@@ -71,4 +71,23 @@ func (d *direct) close() {
 	if d.conn != nil {
 		d.conn.Close()
 	}
+}
+
+// limit gives timeouts to calls that come one after another. They share a
+// context for a while, since each new timer can wake another thread.
+type limit struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	renewAt time.Time
+}
+
+func (l *limit) next(timeout time.Duration) context.Context {
+	if now := time.Now(); now.After(l.renewAt) {
+		if l.cancel != nil {
+			l.cancel()
+		}
+		l.ctx, l.cancel = context.WithTimeout(context.Background(), timeout)
+		l.renewAt = now.Add(timeout / 16)
+	}
+	return l.ctx
 }
