@@ -1,0 +1,78 @@
+// Package cli is the onceward command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"github.com/alecthomas/kong"
+)
+
+type commands struct {
+	Proxy   proxyCommand   `cmd:"" help:"Guard an HTTP API: each keyed write runs once, and its retries get the first answer."`
+	Sweep   sweepCommand   `cmd:"" help:"Remove expired records now. A running proxy does this by itself."`
+	Migrate migrateCommand `cmd:"" help:"Create or upgrade the PostgreSQL schema, or print its SQL."`
+	Keygen  keygenCommand  `cmd:"" help:"Print a new random key, for encryption, webhook signing or the admin token."`
+	Version versionCommand `cmd:"" help:"Print the version."`
+}
+
+// console is what every command's Run method is given.
+type console struct {
+	// ctx ends at SIGINT or SIGTERM. A second signal ends the process.
+	ctx            context.Context
+	stdout, stderr io.Writer
+}
+
+// exitStatus ends a command that has said all it has to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// Main runs the command line and returns its exit status: 2 for a line that
+// cannot be understood, and 1 for a command that failed.
+func Main(args []string, stdout, stderr io.Writer) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+
+	var helped bool
+	parser := kong.Must(&commands{},
+		kong.Name("onceward"),
+		kong.Description("Onceward makes retrying an HTTP write safe."),
+		kong.Writers(stdout, stderr),
+		kong.DefaultEnvars("ONCEWARD"),
+		kong.Exit(func(int) { helped = true }),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 120}),
+	)
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	line, err := parser.Parse(args)
+	if helped {
+		return 0
+	} else if err != nil {
+		complain(stderr, fmt.Errorf("%w (see --help)", err))
+		return 2
+	}
+	err = line.Run(&console{ctx, stdout, stderr})
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	} else if err != nil {
+		complain(stderr, err)
+		return 1
+	}
+	return 0
+}
+
+// complain prints an error as one line, whatever text has found its way into it.
+func complain(w io.Writer, err error) {
+	text := strings.ReplaceAll(err.Error(), "onceward: ", "")
+	fmt.Fprintln(w, "onceward:", strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || unicode.IsControl(r) }), " "))
+}
