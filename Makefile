@@ -1,0 +1,20 @@
+# `make test` installs the programs that the tests need, and runs every test.
+LINT := bin/golangci-lint-2.15.0
+
+.PHONY: build test tools lint bench torture
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/onceward ./cmd/onceward
+
+test: tools
+	ONCEWARD_TEST_STRICT=1 go test -race -timeout 12m ./...
+
+tools:
+	@scripts/install-test-tools
+
+lint: $(LINT)
+	$(LINT) run ./...
+
+$(LINT):
+	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+	mv bin/golangci-lint $@
