@@ -1,0 +1,25 @@
+package browsertest_test
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/onceward/onceward/internal/testenv/browsertest"
+)
+
+func TestClickAndEval(t *testing.T) {
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		io.WriteString(w, `<html><button onclick="document.title = 'clicked'">Go</button>`)
+	}))
+	t.Cleanup(site.Close)
+	page := browsertest.Start(t)
+	page.Do(chromedp.Navigate(site.URL), chromedp.Click(chromedp.CSS("button")))
+	page.Await(`document.title == "clicked"`)
+	if status := browsertest.Eval[int](page, `fetch("/").then(r => r.status)`); status != http.StatusOK {
+		t.Errorf("fetch got %d", status)
+	}
+}
