@@ -19,6 +19,7 @@ type commands struct {
 	Proxy   proxyCommand   `cmd:"" help:"Guard an HTTP API: each keyed write runs once, and its retries get the first answer."`
 	Sweep   sweepCommand   `cmd:"" help:"Remove expired records now. A running proxy does this by itself."`
 	Migrate migrateCommand `cmd:"" help:"Create or upgrade the PostgreSQL schema, or print its SQL."`
+	Check   checkCommand   `cmd:"" help:"Test any API for idempotency, from outside. This makes real writes."`
 	Keygen  keygenCommand  `cmd:"" help:"Print a new random key, for encryption, webhook signing or the admin token."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
