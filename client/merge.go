@@ -18,7 +18,8 @@ type flight struct {
 	slot     slot
 	write    write
 	key      string
-	members  int // guarded by flights.mu
+	members  int  // guarded by flights.mu
+	landed   bool // likewise
 	attempts atomic.Int64
 
 	turn   chan struct{} // full while a member has its turn; guards the rest
@@ -76,7 +77,7 @@ func (fs *flights) leave(c *call) {
 	defer fs.mu.Unlock()
 	if c.flight.members--; c.flight.members == 0 {
 		fs.close(c.flight)
-	} else if c.Err() != nil {
+	} else if !c.flight.landed {
 		c.info.MayHaveEffect = true // the others carry on
 	}
 }
@@ -96,6 +97,7 @@ func (fs *flights) land(f *flight) bool {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	fs.close(f)
+	f.landed = true
 	return f.members > 1
 }
 

@@ -148,3 +148,17 @@ func TestADoubleSubmitIsOneRequestByDefault(t *testing.T) {
 	done.Wait()
 	a.wantOneWrite(t, 1, "k", "order")
 }
+
+func TestGivingUpWhileAnotherCarriesOnMayHaveAnEffect(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		refuse := func(w http.ResponseWriter, _ *http.Request) {
+			time.Sleep(time.Second)
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+		c := client.New(client.Config{Base: script(refuse, slowly), Caller: tenant, MergeIdentical: true, MaxAttempts: 1})
+		rs := together(c, newPost(t.Context(), "http://api.test", "order"), newPost(t.Context(), "http://api.test", "order"))
+		if rs[0].status != 429 || !rs[0].MayHaveEffect || rs[1].status != 201 || rs[0].Key != rs[1].Key {
+			t.Errorf("got %+v", rs)
+		}
+	})
+}
