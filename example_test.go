@@ -2,6 +2,7 @@ package onceward_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -46,4 +47,60 @@ func Example() {
 	// Output:
 	// 201 {"id":1} replayed=""
 	// 201 {"id":1} replayed="true"
+}
+
+func ExampleDo() {
+	ctx := context.Background()
+	g, err := onceward.New(onceward.Config{Store: memory.New()})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer g.Shutdown(ctx) //nolint:errcheck // nothing is running by then
+
+	charge := func(_ context.Context, cents int) (string, error) {
+		fmt.Println("charging", cents)
+		return "receipt-1", nil
+	}
+	for range 2 { // the queue delivers the message twice
+		receipt, err := onceward.Do(ctx, g, onceward.Op{Name: "charge", Key: "message-42"}, 1999, charge)
+		fmt.Println(receipt, err)
+	}
+	// Output:
+	// charging 1999
+	// receipt-1 <nil>
+	// receipt-1 <nil>
+}
+
+func ExampleStep() {
+	ctx := context.Background()
+	g, err := onceward.New(onceward.Config{Store: memory.New(), Policy: onceward.Policy{Resumable: true}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer g.Shutdown(ctx) //nolint:errcheck // nothing is running by then
+
+	carrierIsUp := false
+	fulfil := func(ctx context.Context, order string) (string, error) {
+		payment, err := onceward.Step(ctx, "charge", func(context.Context) (string, error) {
+			fmt.Println("charging for", order)
+			return "paid", nil
+		})
+		if err != nil {
+			return "", err
+		}
+		return onceward.RepeatableStep(ctx, "ship", func(context.Context) (string, error) {
+			if !carrierIsUp {
+				return "", errors.New("the carrier is down")
+			}
+			return payment + " and shipped", nil
+		})
+	}
+	for _, carrierIsUp = range []bool{false, true} {
+		result, err := onceward.Do(ctx, g, onceward.Op{Name: "fulfil", Key: "order-7"}, "order 7", fulfil)
+		fmt.Printf("%q %v\n", result, err)
+	}
+	// Output:
+	// charging for order 7
+	// "" the carrier is down
+	// "paid and shipped" <nil>
 }
