@@ -9,6 +9,10 @@ linters:
     - unconvert
     - usestdlibvars
   exclusions:
+    rules:
+      # Configuration errors start with the name of a field.
+      - path: ^[a-z]+\.go$
+        text: ST1005
     presets:
       - std-error-handling
 formatters:

@@ -26,6 +26,7 @@ type caller struct {
 //
 //	TENANT              for requests; usually empty
 //	TENANT@IDENTITY     for requests by a verified caller
+//	either, and #hopN   for a request that follows a redirect
 //	KIND:...            for calls, steps and webhooks
 //
 // TENANT is escaped so that it holds neither @ nor a colon: no caller can name

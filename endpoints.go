@@ -88,7 +88,7 @@ func (x *exchange) own(idIn func(scope string) store.ID, wanted func(*engine.Rec
 	}
 	id := idIn(who.scope)
 	record, err := x.engine.Lookup(x.r.Context(), id, who.proof(id), 0)
-	mine := func() bool { return err == nil && record.Scope == who.scope && wanted(record) }
+	mine := func() bool { return err == nil && firstScope(record) == who.scope && wanted(record) }
 	if wait := x.preferences().Wait; mine() && record.Pending() && wait > 0 {
 		record, err = x.engine.Lookup(x.r.Context(), id, who.proof(id), wait)
 	}

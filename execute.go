@@ -49,6 +49,9 @@ func (x *exchange) execute(run *engine.Run, h *handover) error {
 	}
 	x.Result = outcome.result()
 
+	if outcome == Keep && len(x.cfg.EncryptionKeys) > 0 {
+		x.hold.Take(a, int64(len(rec.body))) // for the sealed copy
+	}
 	err = a.end(outcome, rec.payload(x.policy.ReplayCookies), cause, rec.retryAfter())
 	if errors.Is(err, engine.ErrRolledBack) {
 		x.Result = ResultReleased

@@ -48,7 +48,10 @@ func (x *exchange) offerJob(who caller) prefer.Preferences {
 		policy.Timeout = x.cfg.Jobs.Timeout
 		x.op.Kind, x.op.Terms, x.op.Lane = engine.Job, policy.terms(), x.account(who, x.r)
 		x.op.Terms.Announce = x.webhooks != nil
-		x.op.Input = func() engine.Payload { return packRequest(x.r, x.op.Request.Body) }
+		x.op.Input = func() engine.Payload {
+			x.hold.Take(x.r.Context(), int64(len(x.op.Request.Body))) // for the sealed copy
+			return packRequest(x.r, x.op.Request.Body)
+		}
 	}
 	return preferred
 }

@@ -198,7 +198,9 @@ func TestQueueIsBoundedAndFair(t *testing.T) {
 			queue(t, s, fmt.Sprint("bulk ", i))
 		}
 		post(t, s, "more", "Prefer", "respond-async").is(503, "overloaded").has("Retry-After", "5")
-		queue(t, s, "bulk 0") // a retry is not a new job
+		for range 200 {
+			queue(t, s, "bulk 0") // a retry is not a new job
+		}
 		for i := range 10 {
 			queue(t, s, fmt.Sprint("small ", i), "Authorization", fmt.Sprint("Bearer ", i))
 		}
@@ -248,5 +250,7 @@ func TestJobSealedWithAnotherKeyWaitsForIt(t *testing.T) {
 		wrong.Drain()
 		send(t, with(onceward.EncryptionKey{3}, onceward.EncryptionKey{1}).working(), "GET", job+"/result", "Prefer", "wait=60").is(201, echoed)
 		post(t, wrong, "k").is(500, "record_unreadable")
+		send(t, wrong, "GET", job).is(200, `"state":"done"`)
+		send(t, wrong, "GET", job+"/result", "Authorization", "Bearer two").is(404, "not_found")
 	})
 }

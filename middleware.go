@@ -2,6 +2,7 @@ package onceward
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -98,6 +99,9 @@ func (x *exchange) serve() error {
 	}
 
 	found, err := x.engine.Begin(x.r.Context(), &x.op)
+	if errors.Is(err, engine.ErrKeyReused) {
+		found, err = x.followRedirects(who, found.Record)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -119,9 +123,8 @@ func (x *exchange) admit() error {
 func (x *exchange) describe(who caller, body []byte) {
 	const longestLabel = 256
 	path, query, _ := strings.Cut(target(x.r), "?")
-	x.Scope, x.ID = who.scope, store.NewID(who.scope, x.Key)
 	x.op = engine.Op{
-		ID: x.ID, Scope: x.Scope, Key: x.Key, Caller: who.proof(x.ID), Terms: x.terms, Wait: x.policy.Wait, Ignore: x.ignore,
+		Key: x.Key, Terms: x.terms, Wait: x.policy.Wait, Ignore: x.ignore,
 		Label: x.r.Method + " " + path[:min(len(path), longestLabel)],
 		Request: fingerprint.Request{
 			// The port is left out: it may be all that differs between two replicas.
@@ -133,6 +136,13 @@ func (x *exchange) describe(who caller, body []byte) {
 	if x.policy.Observe {
 		x.op.Wait = 0
 	}
+	x.place(who, who.scope)
+}
+
+// place says which record the request is about.
+func (x *exchange) place(who caller, scope string) {
+	x.Scope, x.ID = scope, store.NewID(scope, x.Key)
+	x.op.Scope, x.op.ID, x.op.Caller = x.Scope, x.ID, who.proof(x.ID)
 }
 
 // target is the path and query as the client sent them, before a router trimmed anything.

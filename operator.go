@@ -84,8 +84,8 @@ func (g *Guard) Record(id store.ID) (Record, error) {
 		return Record{}, translate(err)
 	}
 	r := describe(in)
-	if in.Err == nil && in.State == engine.Done && !r.Undelivered {
-		if res, err := answerIn(in.Record); err == nil {
+	if in.State == engine.Done && !r.Undelivered {
+		if res, err := answerIn(in); err == nil {
 			r.Response = &Response{Status: res.status, Header: headerOf(res.headers), Body: res.body}
 		} else if errors.Is(err, ErrRecordUnreadable) {
 			r.Unreadable = err.Error()
@@ -175,7 +175,7 @@ func (g *Guard) Stats() (Stats, error) {
 	count(&s.PendingWebhooks, store.Endings, store.Webhooks)
 	count(&s.FailedWebhooks, store.Undelivered)
 	if err == nil && s.Unknown > 0 {
-		var unknowns []engine.Inspected
+		var unknowns []*engine.Record
 		unknowns, _, err = g.engine.List(store.Filter{Queue: store.Unknowns, Limit: 1000}, "")
 		for _, r := range unknowns {
 			s.OldestUnknown = max(s.OldestUnknown, r.Now.Sub(r.CreatedAt))

@@ -50,7 +50,7 @@ func (s *shared) ask(ctx context.Context, r *engine.Record) (_ engine.Finding, r
 			err = fmt.Errorf("it panicked: %v", v)
 		}
 	}()
-	verdict, err := s.cfg.Reconciler(ctx, describe(engine.Inspected{Record: r}))
+	verdict, err := s.cfg.Reconciler(ctx, describe(r))
 	switch {
 	case err != nil, verdict.Finding == CannotTell, verdict.Finding == "":
 		return engine.CannotTell, result, err

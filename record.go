@@ -82,7 +82,7 @@ type Response struct {
 	Body   []byte
 }
 
-func describe(in engine.Inspected) Record {
+func describe(in *engine.Record) Record {
 	r := Record{
 		ID: in.ID, Revision: in.Rev, Scope: in.Scope, Key: in.Key, State: State(in.State), Kind: kinds[in.Kind],
 		Operation: in.Label, Status: in.Status, Attempts: in.Attempts, Cause: in.Cause, Sealed: in.Sealed,
@@ -92,13 +92,13 @@ func describe(in engine.Inspected) Record {
 		r.Credentials = append(r.Credentials, c.Name)
 	}
 	if in.Kind == engine.Job {
-		r.JobID = jobID(in.Record)
+		r.JobID = jobID(in)
 	}
 	if in.State == engine.Unknown {
 		r.FreeAt = in.FreeAt()
 	}
-	if in.Err != nil {
-		r.Unreadable = in.Err.Error()
+	if in.Unreadable != nil {
+		r.Unreadable = in.Unreadable.Error()
 	}
 	return r
 }

@@ -81,6 +81,8 @@ func isTransient(name string, keepCookies bool) bool {
 // answerIn returns the answer that a record holds, or the error that stands for it.
 func answerIn(r *engine.Record) (response, error) {
 	switch {
+	case r.Unreadable != nil:
+		return response{}, ErrRecordUnreadable.Because(r.Unreadable)
 	case r.Pending():
 		return response{}, ErrInProgress
 	case r.State == engine.Interrupted:

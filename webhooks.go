@@ -8,6 +8,8 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/onceward/onceward/internal/engine"
@@ -26,7 +28,7 @@ type Webhooks struct {
 	// Retries are the pauses after each failed attempt. When they run out, the
 	// delivery is listed as failed. Default: twelve, from 1s to 24h, 76 hours in all.
 	Retries []time.Duration
-	// Transport sends the requests. Default: [net/http.DefaultTransport].
+	// Transport sends the requests. Default: one like [net/http.DefaultTransport].
 	Transport http.RoundTripper
 }
 
@@ -43,10 +45,19 @@ type webhooks struct {
 	*webhook.Sender
 	retries []time.Duration
 	// receivers go by the digest of their URL, which may hold a secret and so is not stored.
-	receivers map[string]receiver
+	receivers map[string]*receiver
 }
 
-type receiver struct{ url, origin string }
+type receiver struct {
+	url, origin string
+	timedOutAt  atomic.Int64 // Unix nanoseconds
+}
+
+const (
+	deliveryScope = "webhook:"
+	// receiverRest keeps one receiver that hangs from holding every worker.
+	receiverRest = time.Minute
+)
 
 func newWebhooks(cfg Webhooks) (*webhooks, error) {
 	if len(cfg.URLs) == 0 {
@@ -56,7 +67,7 @@ func newWebhooks(cfg Webhooks) (*webhooks, error) {
 	if err != nil {
 		return nil, fmt.Errorf("Webhooks.Secrets: %w", err)
 	}
-	w := &webhooks{Sender: sender, retries: cfg.Retries, receivers: map[string]receiver{}}
+	w := &webhooks{Sender: sender, retries: cfg.Retries, receivers: map[string]*receiver{}}
 	if w.retries == nil {
 		w.retries = defaultRetries
 	}
@@ -65,7 +76,7 @@ func newWebhooks(cfg Webhooks) (*webhooks, error) {
 		if err != nil {
 			return nil, fmt.Errorf("Webhooks.URLs: number %d: %w", i+1, err)
 		}
-		w.receivers[digest(url)] = receiver{url, origin}
+		w.receivers[digest(url)] = &receiver{url: url, origin: origin}
 	}
 	return w, nil
 }
@@ -96,12 +107,12 @@ func (s *shared) announce(job *engine.Record, event string) error {
 		if err != nil {
 			break
 		}
-		const scope = "webhook:"
+		scope := deliveryScope + name
 		key := "msg_" + digest(fmt.Sprintf("%s %s %d %s", jobID(job), event, job.Attempts, name))
 		_, err = s.engine.Begin(context.Background(), &engine.Op{
 			ID: store.NewID(scope, key), Scope: scope, Key: key, Kind: engine.Delivery, Terms: deliveryTerms,
 			Label: fmt.Sprintf("%s of %s to %s", event, job.Key, to.origin),
-			Input: func() engine.Payload { return engine.Payload{Head: []byte(name), Body: body} },
+			Input: func() engine.Payload { return engine.Payload{Body: body} },
 		})
 	}
 	return err
@@ -109,18 +120,22 @@ func (s *shared) announce(job *engine.Record, event string) error {
 
 func (s *shared) startDelivering() {
 	if s.webhooks != nil {
-		s.engine.Serve(store.Webhooks, engine.NewPool(16), jobPoll, s.deliver)
+		s.engine.Serve(store.Webhooks, engine.NewPool(webhook.Parallel), jobPoll, s.deliver)
 	}
 }
 
 var errGone = errors.New("the receiver answered 410")
 
 func (s *shared) deliver(due *engine.Record) error {
+	to := s.webhooks.receivers[strings.TrimPrefix(due.Scope, deliveryScope)]
+	if to != nil && len(s.webhooks.receivers) > 1 && time.Since(time.Unix(0, to.timedOutAt.Load())) < receiverRest {
+		return engine.Later(receiverRest)
+	}
 	run, err := s.engine.Take(due)
 	if run == nil {
 		return err
 	}
-	status, failure := s.webhooks.post(run)
+	status, failure := s.webhooks.post(run, to)
 	for _, h := range s.cfg.Hooks {
 		if h.Webhook != nil {
 			h.Webhook(failure)
@@ -137,15 +152,17 @@ func (s *shared) deliver(due *engine.Record) error {
 	return run.GiveUp(failure.Error())
 }
 
-func (w *webhooks) post(run *engine.Run) (int, error) {
-	to, ok := w.receivers[string(run.Claim.Head)]
-	if !ok {
+func (w *webhooks) post(run *engine.Run, to *receiver) (int, error) {
+	if to == nil {
 		return 0, errors.New("its receiver is no longer configured")
 	}
 	ctx, cancel := context.WithDeadline(context.Background(), run.Deadline)
 	defer cancel()
 	res, err := w.Post(ctx, to.url, run.Claim.Key, run.Claim.Body)
 	if err != nil {
+		if ctx.Err() != nil {
+			to.timedOutAt.Store(time.Now().UnixNano())
+		}
 		return 0, err
 	}
 	defer res.Body.Close()

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -140,4 +141,28 @@ func TestWebhookSurvivesACrashAtAnyWrite(t *testing.T) {
 			})
 		})
 	}
+}
+
+// hanging never answers for one host.
+type hanging struct{ *receiver }
+
+func (h hanging) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.URL.Hostname() == "127.0.0.1" {
+		<-req.Context().Done()
+		return nil, req.Context().Err()
+	}
+	return h.receiver.RoundTrip(req)
+}
+
+func TestHangingReceiverDoesNotHoldUpAnother(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		hook := newReceiver(t, 200)
+		jobs := hook.jobs()
+		jobs.Webhooks.URLs, jobs.Webhooks.Transport = append(jobs.Webhooks.URLs, "http://127.0.0.1/hook"), hanging{hook}
+		s := newJobServer(t, onceward.Config{Jobs: jobs, ScopeHeader: "Shop"}, echo(new(atomic.Int64), 0)).working()
+		for i := range 300 {
+			queue(t, s, "k", "Shop", strconv.Itoa(i))
+		}
+		hook.got(strings.TrimSpace(strings.Repeat("job.done ", 300)), 300)
+	})
 }

@@ -1,18 +1,11 @@
 package onceward
 
 import (
-	"bytes"
-	"context"
-	"crypto/tls"
-	"fmt"
-	"io"
 	"net/http"
-	"net/url"
 	"sync"
 	"time"
 
 	"github.com/onceward/onceward/internal/budget"
-	"github.com/onceward/onceward/internal/codec"
 	"github.com/onceward/onceward/internal/engine"
 	"github.com/onceward/onceward/store"
 )
@@ -117,49 +110,3 @@ type nobody http.Header
 func (n nobody) Header() http.Header       { return http.Header(n) }
 func (nobody) Write(p []byte) (int, error) { return len(p), nil }
 func (nobody) WriteHeader(int)             {}
-
-// queuedRequest is the stored head of a job's request.
-type queuedRequest struct {
-	method, target, host, remote string
-	secure                       bool
-	headers                      []field
-}
-
-func (q *queuedRequest) fields(c *codec.Coder) {
-	c.String(&q.method)
-	c.String(&q.target)
-	c.String(&q.host)
-	c.String(&q.remote)
-	c.Bool(&q.secure)
-	codeFields(c, &q.headers)
-}
-
-func packRequest(r *http.Request, body []byte) engine.Payload {
-	q := queuedRequest{r.Method, target(r), r.Host, r.RemoteAddr, r.TLS != nil, fieldsOf(r.Header)}
-	c := codec.Writer(make([]byte, 0, 512))
-	q.fields(&c)
-	return engine.Payload{Head: c.Output(), Body: body}
-}
-
-// jobContext looks like a server's. Without that, httputil.ReverseProxy passes
-// off a body that was cut short as complete.
-var jobContext = context.WithValue(context.Background(), http.ServerContextKey, &http.Server{})
-
-func unpackRequest(p engine.Payload) (*http.Request, error) {
-	var q queuedRequest
-	c := codec.Reader(p.Head)
-	q.fields(&c)
-	u, err := url.ParseRequestURI(q.target)
-	if !c.Complete() || err != nil {
-		return nil, fmt.Errorf("%w: its request is malformed", engine.ErrUnreadable)
-	}
-	r := &http.Request{
-		Method: q.method, URL: u, RequestURI: q.target, Host: q.host, RemoteAddr: q.remote, Header: headerOf(q.headers),
-		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Body: io.NopCloser(bytes.NewReader(p.Body)), ContentLength: int64(len(p.Body)),
-	}
-	if q.secure {
-		r.TLS = &tls.ConnectionState{HandshakeComplete: true}
-	}
-	return r.WithContext(jobContext), nil
-}

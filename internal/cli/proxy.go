@@ -63,7 +63,10 @@ func (c *proxyCommand) Run(con *console, line *kong.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	s := servers{drainFlags: c.Drain, log: log}
+	s := servers{drainFlags: c.Drain, log: log, requestTimeout: forwarding.Policy.Timeout}
+	for _, route := range forwarding.Routes {
+		s.requestTimeout = max(s.requestTimeout, route.Policy.Timeout)
+	}
 	if s.tls, err = c.Connection.server(); err != nil {
 		return err
 	}
@@ -87,6 +90,7 @@ func (c *proxyCommand) Run(con *console, line *kong.Context) (err error) {
 		return errors.Join(inFlagTerms(err), g.Shutdown(context.Background()))
 	}
 	if cfg.Jobs != nil {
+		s.jobTimeout = cfg.Jobs.Timeout
 		g.Work(handler)
 	}
 	s.log = log.With("upstream", c.Upstream.url.Scheme+"://"+c.Upstream.url.Host, "store", c.driver(), "version", version())

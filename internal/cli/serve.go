@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -15,7 +16,7 @@ import (
 
 type drainFlags struct {
 	DrainDelay   pause    `default:"0s" help:"How long to go on serving after SIGTERM, with /readyz failing, while load balancers notice."`
-	DrainTimeout duration `default:"60s" help:"How long running requests and jobs then get to finish."`
+	DrainTimeout duration `placeholder:"DURATION" help:"How long running requests and jobs then get to finish. Default: their timeout and 5s."`
 }
 
 // servers are the proxy's listeners, from start to drain.
@@ -24,6 +25,8 @@ type servers struct {
 	log         *slog.Logger
 	tls         *tls.Config
 	main, admin net.Listener
+	// The longest that a request and a job may run.
+	requestTimeout, jobTimeout time.Duration
 }
 
 func (s *servers) listen(main, admin string) (err error) {
@@ -95,13 +98,16 @@ func (s *servers) drain(g *onceward.Guard, main *http.Server) error {
 	g.Drain()
 	time.Sleep(time.Duration(s.DrainDelay))
 
-	deadline := time.Now().Add(time.Duration(s.DrainTimeout))
-	requests, cancel := context.WithDeadline(context.Background(), deadline)
+	start := time.Now()
+	deadline := func(timeout time.Duration) time.Time {
+		return start.Add(cmp.Or(time.Duration(s.DrainTimeout), timeout+5*time.Second))
+	}
+	requests, cancel := context.WithDeadline(context.Background(), deadline(s.requestTimeout))
 	defer cancel()
 	if main.Shutdown(requests) != nil {
 		main.Close() // perhaps only unguarded streams, which never end; the Guard knows
 	}
-	results, cancel := context.WithDeadline(context.Background(), deadline.Add(time.Second))
+	results, cancel := context.WithDeadline(context.Background(), deadline(max(s.requestTimeout, s.jobTimeout)).Add(time.Second))
 	defer cancel()
 	if g.Shutdown(results) != nil {
 		return errors.New("stopped with operations unfinished, whose outcomes will be unknown; raise --drain-timeout to give them longer")

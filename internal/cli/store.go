@@ -65,7 +65,7 @@ func (f storeFlags) open(ctx context.Context, log *slog.Logger) (closableStore, 
 		return nil, errors.New("--store (ONCEWARD_STORE) is empty; give replicas a shared postgres:// or redis:// URL, or one process file:DIR")
 	}
 	// The value is not repeated, since it may hold a password.
-	return nil, errors.New("--store must start with file:, postgres://, redis://, rediss:// or memory:")
+	return nil, errors.New("--store must start with file:, postgres://, redis://, rediss:// or memory: (for tests)")
 }
 
 type sweepCommand struct {

@@ -20,9 +20,10 @@ type Found struct {
 }
 
 // Begin claims or queues op, or finds that somebody has already. It waits up
-// to op.Wait for a duplicate that is running.
+// to op.Wait for a duplicate that is running. With ErrKeyReused it also returns
+// the record, which is the same caller's.
 func (e *Engine) Begin(ctx context.Context, op *Op) (Found, error) {
-	op.fingerprint = Fingerprint{Version: fingerprint.Version, Exact: fingerprint.Exact(op.Request)}
+	op.fingerprint.Version, op.fingerprint.Exact = fingerprint.Version, fingerprint.Exact(op.Request)
 	return e.find(ctx, op)
 }
 
@@ -46,10 +47,10 @@ func (e *Engine) find(ctx context.Context, op *Op) (found Found, err error) {
 	if err == nil && found.Run == nil {
 		err = op.entitled(found.Record)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrKeyReused) {
 		return Found{}, err
 	}
-	return found, nil
+	return found, err
 }
 
 // lead talks to the store for everyone in this process who wants the record.
@@ -69,7 +70,7 @@ func (e *Engine) lead(f *flight, op *Op, w *waiter) (Found, error) {
 			f.tell(sighting{record: r})
 			return Found{Record: r, Run: e.newRun(r, f, start)}, nil
 		case r.State == Done:
-			if err = e.open(r); err == nil {
+			if r.Unreadable = e.open(r); r.Unreadable == nil {
 				e.cache.add(r, start)
 			}
 		case !op.answeredBy(r):
@@ -127,6 +128,9 @@ func (e *Engine) advance(op *Op, look bool) (r *Record, won bool, err error) {
 		} else {
 			err = refusal{refused}
 		}
+	}
+	if won && r.Queue == store.Jobs {
+		e.backlog.join(op.Lane)
 	}
 	return r, won, err
 }

@@ -58,6 +58,7 @@ func New(cfg Config) *Engine {
 	for _, queue := range store.Queues {
 		e.nudges[queue] = make(chan struct{}, 1)
 	}
+	e.health.log.Interval = logInterval
 	e.sweptAt.Store(time.Now().UnixNano())
 	return e
 }

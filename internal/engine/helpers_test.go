@@ -69,7 +69,9 @@ func recovering(r Recovery) func(*Op) { return func(op *Op) { op.Terms.Recovery 
 
 func impatient(op *Op) { op.Wait = 0 }
 
-func result(body string) Payload { return Payload{Status: 201, Head: []byte("head"), Body: []byte(body)} }
+func result(body string) Payload {
+	return Payload{Status: 201, Head: []byte("head"), Body: []byte(body)}
+}
 
 // claims requires that op gets to run.
 func (r *replica) claims(op *Op) *Run {

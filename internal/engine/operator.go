@@ -8,45 +8,40 @@ import (
 	"github.com/onceward/onceward/store"
 )
 
-// Inspected is a record as an operator sees it. A record that cannot be read
-// is still shown, with what the store knows of it, so that it can be dealt with.
-type Inspected struct {
-	*Record
-	Err error
-}
-
-func inspect(s *store.Snapshot) Inspected {
+// inspect is decode for an operator. A record that cannot be read is still
+// shown, with what the store knows of it, so that it can be dealt with.
+func inspect(s *store.Snapshot) *Record {
 	r, err := decode(s)
 	if err != nil {
-		r = &Record{ID: s.ID, Scope: s.Scope, Key: s.Key, State: State(s.State)}
+		r = &Record{ID: s.ID, Scope: s.Scope, Key: s.Key, State: State(s.State), Unreadable: err}
 		r.stamp(s)
 	}
-	return Inspected{r, err}
+	return r
 }
 
 // Inspect returns a record, opened if it is done.
-func (e *Engine) Inspect(id store.ID) (Inspected, error) {
+func (e *Engine) Inspect(id store.ID) (*Record, error) {
 	s, err := e.snapshot(id)
 	if err != nil {
-		return Inspected{}, err
+		return nil, err
 	}
 	if s.Rev == 0 {
-		return Inspected{}, ErrNotFound
+		return nil, ErrNotFound
 	}
-	in := inspect(&s)
-	if in.Err == nil && in.State == Done {
-		in.Err = e.open(in.Record)
+	r := inspect(&s)
+	if r.Unreadable == nil && r.State == Done {
+		r.Unreadable = e.open(r)
 	}
-	return in, nil
+	return r, nil
 }
 
 // List returns a page of records without their payloads.
-func (e *Engine) List(f store.Filter, cursor string) ([]Inspected, string, error) {
+func (e *Engine) List(f store.Filter, cursor string) ([]*Record, string, error) {
 	page, err := call(e, "list", 0, func(ctx context.Context) (page []store.Snapshot, err error) {
 		page, cursor, err = e.Store.List(ctx, f, cursor)
 		return page, err
 	})
-	records := make([]Inspected, len(page))
+	records := make([]*Record, len(page))
 	for i := range page {
 		records[i] = inspect(&page[i])
 	}
@@ -55,46 +50,46 @@ func (e *Engine) List(f store.Filter, cursor string) ([]Inspected, string, error
 
 // Resolve supplies the result of an unknown operation.
 func (e *Engine) Resolve(id store.ID, rev int64, result func(*Record) (Payload, error)) error {
-	return e.intervene(id, rev, func(in Inspected) (*Record, error) {
-		if err := in.require(in.State == Unknown || in.State == Interrupted, "only an unknown outcome can be resolved"); err != nil {
+	return e.intervene(id, rev, func(r *Record) (*Record, error) {
+		if err := r.require(r.State == Unknown || r.State == Interrupted, "only an unknown outcome can be resolved"); err != nil {
 			return nil, err
 		}
-		payload, err := result(in.Record)
-		return in.resolved(e.pack(in.Record, payload)), err
+		payload, err := result(r)
+		return r.resolved(e.pack(r, payload)), err
 	})
 }
 
 // Release frees the key of an unknown operation that did not happen.
 func (e *Engine) Release(id store.ID, rev int64, force bool) error {
-	return e.intervene(id, rev, func(in Inspected) (*Record, error) {
-		if err := in.require(in.State == Unknown, "only an unknown outcome can be released"); err != nil {
+	return e.intervene(id, rev, func(r *Record) (*Record, error) {
+		if err := r.require(r.State == Unknown, "only an unknown outcome can be released"); err != nil {
 			return nil, err
 		}
-		if in.Size > 0 { // a job that still has its request
-			return in.again(0), in.over(force)
+		if r.Size > 0 { // a job that still has its request
+			return r.again(0), r.over(force)
 		}
-		return in.become(Absent), in.over(force)
+		return r.become(Absent), r.over(force)
 	})
 }
 
 // Delete removes a record in any state.
 func (e *Engine) Delete(id store.ID, rev int64, force bool) error {
-	return e.intervene(id, rev, func(in Inspected) (*Record, error) {
-		return in.become(Absent), in.over(force)
+	return e.intervene(id, rev, func(r *Record) (*Record, error) {
+		return r.become(Absent), r.over(force)
 	})
 }
 
 // Resend queues a webhook that was given up on.
 func (e *Engine) Resend(id store.ID, rev int64) error {
-	return e.intervene(id, rev, func(in Inspected) (*Record, error) {
-		next := in.again(0)
+	return e.intervene(id, rev, func(r *Record) (*Record, error) {
+		next := r.again(0)
 		next.Attempts = 0
-		return next, in.require(in.Queue == store.Undelivered, "only a failed webhook can be resent")
+		return next, r.require(r.Queue == store.Undelivered, "only a failed webhook can be resent")
 	})
 }
 
 // intervene changes a record if it is still at the revision that the operator saw.
-func (e *Engine) intervene(id store.ID, rev int64, change func(Inspected) (*Record, error)) error {
+func (e *Engine) intervene(id store.ID, rev int64, change func(*Record) (*Record, error)) error {
 	s, err := e.snapshot(id)
 	switch {
 	case err != nil:
@@ -116,21 +111,21 @@ func (e *Engine) intervene(id store.ID, rev int64, change func(Inspected) (*Reco
 	return err
 }
 
-func (in Inspected) require(ok bool, rule string) error {
-	if in.Err == nil && !ok {
-		return fmt.Errorf("%w: it is %s, and %s", ErrWrongState, in.State, rule)
+func (r *Record) require(ok bool, rule string) error {
+	if r.Unreadable == nil && !ok {
+		return fmt.Errorf("%w: it is %s, and %s", ErrWrongState, r.State, rule)
 	}
-	return in.Err
+	return r.Unreadable
 }
 
 // over refuses to free a key whose attempt may be alive, unless forced.
-func (in Inspected) over(force bool) error {
+func (r *Record) over(force bool) error {
 	switch {
 	case force:
-	case in.State == Running:
+	case r.State == Running:
 		return fmt.Errorf("%w: it holds a lease", ErrMaybeActive)
-	case in.State == Unknown && in.Now.Before(in.FreeAt()):
-		return fmt.Errorf("%w for another %s", ErrMaybeActive, in.FreeAt().Sub(in.Now).Round(time.Second))
+	case r.State == Unknown && r.Now.Before(r.FreeAt()):
+		return fmt.Errorf("%w for another %s", ErrMaybeActive, r.FreeAt().Sub(r.Now).Round(time.Second))
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ func (e *Engine) queued(op *Op) *Record {
 	r := op.record()
 	r.State, r.Queue, r.content = Queued, store.Webhooks, e.pack(r, op.Input())
 	if op.Kind == Job {
-		r.Queue, r.DueAt = store.Jobs, e.backlog.join(op.Lane)
+		r.Queue, r.DueAt = store.Jobs, e.backlog.nextTurn(op.Lane)
 	}
 	return r
 }
@@ -60,16 +60,21 @@ const (
 	countAge  = 250 * time.Millisecond
 )
 
-func (b *backlog) join(lane string) time.Time {
+func (b *backlog) nextTurn(lane string) time.Time {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return time.UnixMilli(firstTurn + max(b.head, b.lanes[lane]) + 1)
+}
+
+// join counts a job that has been queued. A retry of one never gets here.
+func (b *backlog) join(lane string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.lanes == nil || len(b.lanes) >= maxLanes { // forgetting costs each lane one unfair turn
 		b.lanes = map[string]int64{}
 	}
-	turn := max(b.head, b.lanes[lane]) + 1
-	b.lanes[lane] = turn
+	b.lanes[lane] = max(b.head, b.lanes[lane]) + 1
 	b.length++
-	return time.UnixMilli(firstTurn + turn)
 }
 
 func (b *backlog) sawHead(page []store.Snapshot) {
@@ -101,7 +106,7 @@ func (e *Engine) roomFor(lane string) error {
 	return nil
 }
 
-// recount refreshes the queue's length, unless it is recent or being refreshed.
+// recount refreshes the queue's length and head, unless they are recent or being refreshed.
 func (e *Engine) recount() error {
 	b := &e.backlog
 	if !b.counting.TryLock() {
@@ -112,6 +117,9 @@ func (e *Engine) recount() error {
 		return nil
 	}
 	n, err := e.Count(store.Jobs, store.Retries)
+	if err == nil {
+		_, err = e.due(store.Jobs, 1) // a process without workers would never see the head move
+	}
 	if err != nil {
 		return err
 	}

@@ -104,6 +104,9 @@ type Record struct {
 	Queue                            store.Queue
 	DueAt, CreatedAt, ExpiresAt, Now time.Time
 
+	// Unreadable says why the record, or its payload, cannot be read here.
+	Unreadable error
+
 	owner     int64     // names the latest attempt
 	startedAt time.Time // of the latest attempt; zero if that is CreatedAt
 	content

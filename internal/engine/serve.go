@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/onceward/onceward/store"
 )
 
@@ -28,6 +30,7 @@ func (e *Engine) nudge(queue store.Queue) {
 // returns an error, after which the queue rests for one poll.
 func (e *Engine) Serve(queue store.Queue, pool Pool, poll time.Duration, work func(*Record) error) {
 	s := &server{Engine: e, queue: queue, pool: pool, poll: poll, work: work, active: map[store.ID]bool{}}
+	s.complaints.Interval = logInterval
 	e.background.Go(s.run)
 }
 
@@ -37,6 +40,8 @@ type server struct {
 	pool  Pool
 	poll  time.Duration
 	work  func(*Record) error
+
+	complaints rate.Sometimes
 
 	mu     sync.Mutex
 	active map[store.ID]bool
@@ -65,12 +70,7 @@ func (s *server) run() {
 // dispatch starts work on the head of the queue. It waits for one worker only:
 // by the time another is free, somebody else may deserve it.
 func (s *server) dispatch() (started int, err error) {
-	page, err := call(s.Engine, "due", 0, func(ctx context.Context) ([]store.Snapshot, error) {
-		return s.Store.Due(ctx, s.queue, cap(s.pool))
-	})
-	if err == nil && s.queue == store.Jobs {
-		s.backlog.sawHead(page)
-	}
+	page, err := s.due(s.queue, cap(s.pool))
 	for i := range page {
 		due := &page[i]
 		s.mu.Lock()
@@ -91,6 +91,14 @@ func (s *server) dispatch() (started int, err error) {
 	return started, err
 }
 
+func (e *Engine) due(queue store.Queue, limit int) ([]store.Snapshot, error) {
+	page, err := call(e, "due", 0, func(ctx context.Context) ([]store.Snapshot, error) { return e.Store.Due(ctx, queue, limit) })
+	if err == nil && queue == store.Jobs {
+		e.backlog.sawHead(page)
+	}
+	return page, err
+}
+
 func (s *server) hire(wait bool) bool {
 	if !wait && len(s.pool) == cap(s.pool) {
 		return false
@@ -109,8 +117,10 @@ func (s *server) handle(due *store.Snapshot) {
 		err = s.work(r)
 	}
 	if errors.Is(err, ErrUnreadable) {
-		s.Logger.Error("a record is left for later", "queue", string(s.queue), "error", err)
-		err = s.postpone(due)
+		s.complaints.Do(func() { s.Logger.Error("records are left for later", "queue", string(s.queue), "error", err) })
+		err = s.postpone(due, 10*time.Second)
+	} else if later, ok := errors.AsType[Later](err); ok {
+		err = s.postpone(due, time.Duration(later))
 	}
 	s.mu.Lock()
 	delete(s.active, due.ID)
@@ -120,11 +130,16 @@ func (s *server) handle(due *store.Snapshot) {
 	s.nudge(s.queue)
 }
 
-// postpone moves a record that this process cannot read out of the way of the
-// others, unchanged, for a process that can.
-func (e *Engine) postpone(s *store.Snapshot) error {
+// Later is what work returns to have a record left alone for so long.
+type Later time.Duration
+
+func (l Later) Error() string { return "left for " + time.Duration(l).String() }
+
+// postpone moves a record out of the way of the others, unchanged. It need not
+// be one that this process can read.
+func (e *Engine) postpone(s *store.Snapshot, d time.Duration) error {
 	w := store.Write{Record: s.Record, Expect: s.Rev, KeepBody: true}
-	w.Rev, w.DueAt = token(), s.Now.Add(10*time.Second)
+	w.Rev, w.DueAt = token(), s.Now.Add(d)
 	if s.Queue == store.Jobs {
 		w.Queue = store.Retries
 	}

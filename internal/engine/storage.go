@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/time/rate"
 
 	"github.com/onceward/onceward/store"
 )
@@ -17,6 +18,8 @@ const (
 	storeTimeout = 4 * time.Second
 	// storeRate is the slowest transfer that is not an outage, in bytes a second.
 	storeRate = 4 << 20
+	// logInterval keeps a fault that hits every record from flooding the log.
+	logInterval = 5 * time.Second
 )
 
 // swapper is a store or a transaction on it.
@@ -105,7 +108,7 @@ func (e *Engine) persist(try func() error) error {
 type health struct {
 	failing  atomic.Bool
 	failedAt atomic.Int64 // Unix nanoseconds
-	loggedAt atomic.Int64
+	log      rate.Sometimes
 
 	unsaved      atomic.Int64 // results that wait for the store
 	failedInARow atomic.Int64 // results that failed to save since one succeeded
@@ -120,12 +123,9 @@ func (e *Engine) observe(err error) {
 		}
 		return
 	}
-	now := time.Now().UnixNano()
 	h.failing.Store(true)
-	h.failedAt.Store(now)
-	if last := h.loggedAt.Load(); now-last > int64(5*time.Second) && h.loggedAt.CompareAndSwap(last, now) {
-		e.Logger.Error("the store is failing", "error", err)
-	}
+	h.failedAt.Store(time.Now().UnixNano())
+	h.log.Do(func() { e.Logger.Error("the store is failing", "error", err) })
 }
 
 // savesFailing tells a store that saves nothing from one result that it dislikes.

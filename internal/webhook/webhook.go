@@ -15,6 +15,9 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 )
 
+// Parallel is how many messages a process sends at once.
+const Parallel = 16
+
 // Sender signs and posts messages.
 type Sender struct {
 	signers []*standardwebhooks.Webhook
@@ -26,6 +29,9 @@ type Sender struct {
 func NewSender(secrets []string, transport http.RoundTripper) (*Sender, error) {
 	if len(secrets) == 0 {
 		return nil, errors.New("a signing secret is needed")
+	}
+	if transport == nil {
+		transport = &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: Parallel, IdleConnTimeout: time.Minute}
 	}
 	s := &Sender{client: http.Client{
 		Transport:     transport,

@@ -26,6 +26,8 @@ const (
 	maxInline = 64 << 10
 	// bodyWriters is how many files are written at once.
 	bodyWriters = 8
+	// bodyReaders bounds the memory of bodies that their callers have yet to account for.
+	bodyReaders = 2
 )
 
 // bodyFile refers to a file that is written once, while its ID is held, and is
@@ -40,8 +42,8 @@ func (f bodyFile) exists() bool {
 }
 
 type bodies struct {
-	dir     string
-	writers *semaphore.Weighted
+	dir              string
+	writers, readers *semaphore.Weighted
 }
 
 func (b *bodies) path(id store.ID, f bodyFile) string {
@@ -63,6 +65,8 @@ func (b *bodies) write(ctx context.Context, id store.ID, body []byte) (bodyFile,
 }
 
 func (b *bodies) read(id store.ID, f bodyFile) ([]byte, error) {
+	_ = b.readers.Acquire(context.Background(), 1) // it fails only if the context ends
+	defer b.readers.Release(1)
 	body, err := os.ReadFile(b.path(id, f))
 	if err == nil && int64(crc32.Checksum(body, castagnoli)) != f.sum {
 		return nil, errDamaged

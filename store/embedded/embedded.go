@@ -68,7 +68,7 @@ func open(dir string, log *slog.Logger, fs vfs.FS) (*Store, error) {
 	}
 	s := &Store{
 		disk:           &disk{FS: fs, dir: f.path, log: log},
-		bodies:         &bodies{dir: filepath.Join(f.path, bodiesDir), writers: semaphore.NewWeighted(bodyWriters)},
+		bodies:         &bodies{dir: filepath.Join(f.path, bodiesDir), writers: semaphore.NewWeighted(bodyWriters), readers: semaphore.NewWeighted(bodyReaders)},
 		log:            log,
 		wake:           make(chan struct{}, 1),
 		bulk:           semaphore.NewWeighted(maxBulk),
