@@ -16,6 +16,7 @@ import (
 )
 
 type commands struct {
+	Demo    demoCommand    `cmd:"" help:"See it work, on a small shop behind a network that loses replies."`
 	Proxy   proxyCommand   `cmd:"" help:"Guard an HTTP API: each keyed write runs once, and its retries get the first answer."`
 	Sweep   sweepCommand   `cmd:"" help:"Remove expired records now. A running proxy does this by itself."`
 	Migrate migrateCommand `cmd:"" help:"Create or upgrade the PostgreSQL schema, or print its SQL."`
