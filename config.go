@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -105,6 +106,12 @@ func (c Config) withDefaults() (Config, error) {
 		c.KeyHeaders[i] = http.CanonicalHeaderKey(name)
 		err = cmp.Or(err, headerName("KeyHeaders", name))
 	}
+	for _, name := range c.Credentials {
+		err = cmp.Or(err, credentialName("Credentials", name))
+	}
+	for _, name := range c.IgnoreCredentials {
+		err = cmp.Or(err, credentialName("IgnoreCredentials", name))
+	}
 	if c.ScopeHeader != "" {
 		err = cmp.Or(err, headerName("ScopeHeader", c.ScopeHeader))
 	}
@@ -136,6 +143,14 @@ func notNegative[T ~int | ~int64 | ~float64](field string, v T) error {
 		return nil
 	}
 	return fmt.Errorf("%s is %v; use a positive value, or 0 for the default", field, v)
+}
+
+func credentialName(field, name string) error {
+	name = strings.TrimSpace(name)
+	if cookie, ok := strings.CutPrefix(strings.ToLower(name), "cookie:"); ok && cookie != "" {
+		return nil
+	}
+	return headerName(field, name)
 }
 
 func headerName(field, name string) error {

@@ -44,6 +44,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
+	dropEmptyVariables()
 	var helped bool
 	parser := kong.Must(&commands{},
 		kong.Name("onceward"),
@@ -71,6 +72,16 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		return 1
 	}
 	return 0
+}
+
+// dropEmptyVariables takes what a template left empty for unset. An empty store
+// stays an error, so that replicas never fall back to private ones.
+func dropEmptyVariables() {
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); value == "" && strings.HasPrefix(name, "ONCEWARD_") && name != "ONCEWARD_STORE" {
+			os.Unsetenv(name)
+		}
+	}
 }
 
 // complain prints an error as one line, whatever text has found its way into it.

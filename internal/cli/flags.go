@@ -25,7 +25,7 @@ type policyFlags struct {
 	ReleaseStatus []statuses `default:"401,403,408,425,429" help:"Statuses that mean \"not started\" and free the key. 4xx, 5xx and none work too."`
 	IgnoreField   []string   `placeholder:"POINTER" help:"A part of the body that may differ in a retry, as a JSON Pointer such as /sent_at."`
 	ReplayCookies bool       `help:"Store and replay Set-Cookie."`
-	OnUnknown     string     `default:"hold" help:"What to do about an unknown outcome: hold, ask (the reconciler) or rerun."`
+	OnUnknown     onUnknown  `default:"hold" help:"What to do about an unknown outcome: hold, ask (the reconciler) or rerun."`
 	Observe       bool       `help:"Forward every request, and only report what would have been replayed or refused."`
 }
 
@@ -36,7 +36,7 @@ func (f policyFlags) policy() onceward.Policy {
 		Grace: cmp.Or(time.Duration(f.Grace), time.Nanosecond), Wait: cmp.Or(time.Duration(f.Wait), -1),
 		ReleaseStatus: append([]int{}, slices.Concat(f.ReleaseStatus...)...),
 		IgnoreFields:  f.IgnoreField, ReplayCookies: f.ReplayCookies, Observe: f.Observe,
-		OnUnknown: onceward.OnUnknown(strings.ToLower(f.OnUnknown)),
+		OnUnknown: onceward.OnUnknown(f.OnUnknown),
 	}
 }
 
@@ -129,23 +129,20 @@ func inFlagTerms(err error) error {
 		"Jobs.Workers", "--job-workers", "Webhooks.URLs", "--webhook-url", "Webhooks.Secrets", "--webhook-secret-file",
 		"RateLimit.PerSecond", "--rate-limit", "RateLimit.Burst", "--rate-burst", "Jobs.MaxQueued", "--max-queued",
 		"MaxBuffered", "--max-buffered", "MaxRequest", "--max-request", "MaxConcurrent", "--max-concurrent",
-		"KeyHeaders", "--key-header", "ScopeHeader", "--scope-header", "IgnoreFields", "--ignore-field",
+		"IgnoreCredentials", "--ignore-credential", "Credentials", "--credential", "KeyHeaders", "--key-header", "ScopeHeader", "--scope-header", "IgnoreFields", "--ignore-field",
 		"OnUnknown", "--on-unknown", "Lease is", "--lease is", "TTL, UnknownTTL, Timeout and Grace", "--ttl, --unknown-ttl, --timeout and --grace",
 	).Replace(err.Error()))
 }
 
 type logFlags struct {
-	LogLevel  slog.Level `default:"info" help:"debug (every request), info, warn or error."`
-	LogFormat string     `default:"text" help:"text or json."`
+	LogLevel  logLevel  `default:"info" help:"debug (every request), info, warn or error."`
+	LogFormat logFormat `default:"text" help:"text or json."`
 }
 
-func (f logFlags) logger(w io.Writer) (*slog.Logger, error) {
-	options := &slog.HandlerOptions{Level: f.LogLevel}
-	switch strings.ToLower(f.LogFormat) {
-	case "text":
-		return slog.New(slog.NewTextHandler(w, options)), nil
-	case "json":
-		return slog.New(slog.NewJSONHandler(w, options)), nil
+func (f logFlags) logger(w io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: slog.Level(f.LogLevel)}
+	if f.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(w, options))
 	}
-	return nil, fmt.Errorf("--log-format is %q; use text or json", f.LogFormat)
+	return slog.New(slog.NewTextHandler(w, options))
 }

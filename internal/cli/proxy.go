@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/proxy"
@@ -46,10 +47,7 @@ func (c *proxyCommand) Run(con *console, line *kong.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	log, err := c.Log.logger(con.stderr)
-	if err != nil {
-		return err
-	}
+	log := c.Log.logger(con.stderr)
 	forwarding, err := c.forwarding(file, log)
 	if err != nil {
 		return err
@@ -104,6 +102,12 @@ func (c *proxyCommand) forwarding(file *configFile, log *slog.Logger) (cfg proxy
 	cfg = proxy.Config{
 		Upstream: c.Upstream.url, UpstreamHost: c.Forwarding.UpstreamHost, UpstreamHTTP2: c.Forwarding.UpstreamHTTP2,
 		UpstreamIdle: time.Duration(c.Forwarding.UpstreamIdle), Trusted: c.Identity.trusted(), Policy: c.Policy.policy(), Logger: log,
+	}
+	if !httpguts.ValidHostHeader(cfg.UpstreamHost) {
+		return cfg, fmt.Errorf("--upstream-host is %q; write it like api.example or api.example:8443", cfg.UpstreamHost)
+	}
+	if name := c.Identity.IdentityHeader; name != "" && !httpguts.ValidHeaderFieldName(name) {
+		return cfg, fmt.Errorf("--identity-header is %q; give a header's name, such as X-Forwarded-User", name)
 	}
 	for _, origin := range c.CORSOrigin {
 		origin = strings.TrimSuffix(strings.TrimSpace(origin), "/")

@@ -1,12 +1,16 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"net/netip"
 	"net/url"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -81,12 +85,49 @@ type httpURL struct{ url *url.URL }
 func (u *httpURL) UnmarshalText(text []byte) (err error) {
 	u.url, err = url.Parse(strings.TrimSpace(string(text)))
 	switch {
-	case err != nil || u.url.Scheme != "http" && u.url.Scheme != "https" || u.url.Hostname() == "":
+	case err != nil || u.url.Scheme != "http" && u.url.Scheme != "https" || u.url.Hostname() == "" || !validPort(u.url.Port()):
 		return errors.New("it is not an http:// or https:// URL; write it like http://127.0.0.1:3000")
 	case u.url.User != nil:
 		return errors.New("it has a user name or password, which would not be sent; leave them out")
 	}
 	return nil
+}
+
+func validPort(port string) bool {
+	_, err := strconv.ParseUint(port, 10, 16)
+	return port == "" || err == nil
+}
+
+// choose sets one of a few words, given in any letter case.
+func choose[T ~string](target *T, text []byte, words ...T) error {
+	if *target = T(strings.ToLower(strings.TrimSpace(string(text)))); slices.Contains(words, *target) {
+		return nil
+	}
+	list := string(words[0])
+	for _, word := range words[1 : len(words)-1] {
+		list += ", " + string(word)
+	}
+	return fmt.Errorf("%q is not a choice; use %s or %s", text, list, words[len(words)-1])
+}
+
+type onUnknown onceward.OnUnknown
+
+func (o *onUnknown) UnmarshalText(text []byte) error {
+	return choose((*onceward.OnUnknown)(o), text, onceward.Hold, onceward.Ask, onceward.Rerun)
+}
+
+type logFormat string
+
+func (f *logFormat) UnmarshalText(text []byte) error { return choose(f, text, "text", "json") }
+
+type logLevel slog.Level
+
+func (l *logLevel) UnmarshalText(text []byte) error {
+	var name string
+	if err := choose(&name, bytes.TrimSuffix(bytes.ToLower(text), []byte("ing")), "debug", "info", "warn", "error"); err != nil {
+		return err
+	}
+	return (*slog.Level)(l).UnmarshalText([]byte(name))
 }
 
 // readText reads a file as any editor may have saved it.

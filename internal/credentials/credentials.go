@@ -109,6 +109,7 @@ func newPatterns(names ...string) patterns {
 		if name == "cookie" {
 			name = "cookie*"
 		}
+		name = strings.ReplaceAll(name, " ", "") // as in "Cookie: name"
 		if prefix, wild := strings.CutSuffix(name, "*"); wild {
 			p.prefixes = append(p.prefixes, prefix)
 		} else {

@@ -32,7 +32,7 @@ func newForwarder(cfg Config) *forwarder {
 }
 
 func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	f.proxy.ServeHTTP(relay{w, onceward.Guarded(r.Context())}, r)
+	f.proxy.ServeHTTP(newRelay(w, onceward.Guarded(r.Context())), r)
 }
 
 func (f *forwarder) rewrite(pr *httputil.ProxyRequest) {
@@ -110,40 +110,6 @@ func (f *forwarder) fail(w http.ResponseWriter, r *http.Request, err error) {
 	default:
 		onceward.WriteError(w, r, errUpstreamFailed)
 	}
-}
-
-// relay is the ResponseWriter that ReverseProxy writes to.
-type relay struct {
-	http.ResponseWriter
-	guarded bool
-}
-
-func (w relay) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
-func (w relay) WriteHeader(status int) {
-	if _, typed := w.Header()["Content-Type"]; !typed && status >= 200 {
-		w.Header()["Content-Type"] = nil // net/http would guess one
-	}
-	w.ResponseWriter.WriteHeader(status)
-}
-
-// FlushError lets only streams through early. ReverseProxy flushes any response
-// of unknown length, and once a guarded one has begun, a failure can only cut it.
-func (w relay) FlushError() error {
-	if w.guarded && !isStream(w.Header().Get("Content-Type")) {
-		return nil
-	}
-	return http.NewResponseController(w.ResponseWriter).Flush()
-}
-
-func isStream(contentType string) bool {
-	mediaType, _, _ := strings.Cut(contentType, ";")
-	switch strings.ToLower(strings.TrimSpace(mediaType)) {
-	case "text/event-stream", "application/x-ndjson", "application/ndjson", "application/jsonl",
-		"application/x-jsonlines", "application/json-seq", "application/stream+json":
-		return true
-	}
-	return false
 }
 
 type buffer = [32 << 10]byte

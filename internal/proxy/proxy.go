@@ -3,7 +3,6 @@ package proxy
 
 import (
 	"crypto/tls"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -37,16 +36,6 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Route is a policy for the requests that match a [net/http.ServeMux] pattern.
-type Route struct {
-	Pattern string
-	Policy  onceward.Policy
-	// Off forwards the requests unguarded.
-	Off bool
-	// Source says where the route was written, for errors.
-	Source string
-}
-
 // New returns the proxy. The policies in cfg are laid over g's.
 func New(g *onceward.Guard, cfg Config) (http.Handler, error) {
 	routed, err := route(g, cfg, newForwarder(cfg))
@@ -65,57 +54,6 @@ func New(g *onceward.Guard, cfg Config) (http.Handler, error) {
 		h = withCORS(cfg.CORSOrigins, h)
 	}
 	return h, nil
-}
-
-func route(g *onceward.Guard, cfg Config, forward http.Handler) (http.Handler, error) {
-	cfg.Policy.Name = "default"
-	base, err := g.With(cfg.Policy)
-	if err != nil {
-		return nil, err
-	}
-	fallback := base.Middleware(forward)
-	if len(cfg.Routes) == 0 {
-		return fallback, nil
-	}
-	mux := http.NewServeMux()
-	handlers := map[string]http.Handler{}
-	for _, r := range cfg.Routes {
-		r.Policy.Name = r.Pattern
-		guard, err := g.With(r.Policy)
-		if err == nil {
-			err = register(mux, r.Pattern)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", r.Source, err)
-		}
-		if handlers[r.Pattern] = guard.Middleware(forward); r.Off {
-			handlers[r.Pattern] = forward
-		}
-	}
-	// The mux only picks the rule. Left to serve, it would redirect and answer 405 itself.
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, pattern := mux.Handler(r)
-		if h, ok := handlers[pattern]; ok {
-			h.ServeHTTP(w, r)
-		} else {
-			fallback.ServeHTTP(w, r)
-		}
-	}), nil
-}
-
-// register turns the mux's panic at a bad or conflicting pattern into an error.
-func register(mux *http.ServeMux, pattern string) (err error) {
-	defer func() {
-		v := recover()
-		if text := fmt.Sprint(v); strings.Contains(text, "conflicts with") {
-			_, why, _ := strings.Cut(text, "\n") // the first line is about Go source files
-			err = fmt.Errorf("the route %q conflicts with an earlier one: %s", pattern, strings.ReplaceAll(why, "\n", " "))
-		} else if v != nil {
-			err = fmt.Errorf("%s; a route looks like \"POST /orders/{id}\"", text)
-		}
-	}()
-	mux.Handle(pattern, http.NotFoundHandler())
-	return nil
 }
 
 // withCORS answers for the listed origins. It has to be done here, because

@@ -2,12 +2,14 @@ package proxy
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -30,7 +32,7 @@ func newTransport(cfg Config) transport {
 	protocols.SetUnencryptedHTTP2(cfg.UpstreamHTTP2)
 	return transport{http2: cfg.UpstreamHTTP2, Transport: &http.Transport{
 		Protocols:              &protocols,
-		DialContext:            (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
+		DialContext:            dial,
 		TLSClientConfig:        cfg.UpstreamTLS,
 		TLSHandshakeTimeout:    10 * time.Second,
 		IdleConnTimeout:        cmp.Or(cfg.UpstreamIdle, DefaultIdle),
@@ -39,6 +41,41 @@ func newTransport(cfg Config) transport {
 		DisableCompression:     true,
 	}}
 }
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return &patientConn{Conn: conn, closed: make(chan struct{})}, nil
+}
+
+// patientConn reports a failed write late. A server may refuse a request and
+// close before it has read the body, and its answer must win over that failure.
+type patientConn struct {
+	net.Conn
+	closing sync.Once
+	closed  chan struct{}
+}
+
+func (c *patientConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if err != nil {
+		select {
+		case <-c.closed:
+		case <-time.After(time.Second):
+		}
+	}
+	return n, err
+}
+
+func (c *patientConn) Close() error {
+	c.closing.Do(func() { close(c.closed) })
+	return c.Conn.Close()
+}
+
+// CloseWrite passes on a client's half-close of an upgraded connection.
+func (c *patientConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
 
 // notSent is an error from before the upstream could have seen the request.
 type notSent struct{ error }
