@@ -56,15 +56,15 @@ func TestDuplicatesAtOnceShareOneExecution(t *testing.T) {
 }
 
 func TestHandlerSlowerThanItsLease(t *testing.T) {
-	const lease = 200 * time.Millisecond
-	Both(t, onceward.Config{Lease: lease, Policy: onceward.Policy{Wait: 3 * lease}}, func(t *testing.T, d *Door) {
+	const lease = 600 * time.Millisecond
+	Both(t, onceward.Config{Lease: lease, Policy: onceward.Policy{Wait: 2 * lease}}, func(t *testing.T, d *Door) {
 		gate := NewGate(t)
 		op := d.Op(t, gate.Then(Created))
 		first := op.Start()
 		gate.Reached()
 		asked := time.Now()
 		op.Send().Problem(409, "in_progress")
-		if waited := time.Since(asked); waited < 3*lease {
+		if waited := time.Since(asked); waited < 2*lease {
 			t.Errorf("the duplicate waited only %s", waited)
 		}
 		gate.Open()

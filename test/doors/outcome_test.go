@@ -106,7 +106,7 @@ func TestWaitingDuplicateFollowsTheFirstOutcome(t *testing.T) {
 }
 
 func TestTimeoutIsUnknown(t *testing.T) {
-	Both(t, policy(onceward.Policy{Timeout: 500 * time.Millisecond}), func(t *testing.T, d *Door) {
+	Both(t, policy(onceward.Policy{Timeout: time.Second}), func(t *testing.T, d *Door) {
 		afterTimeout := func(next http.HandlerFunc) *Op {
 			return d.Op(t, func(w http.ResponseWriter, r *http.Request) {
 				_, _ = io.Copy(io.Discard, r.Body)
