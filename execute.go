@@ -33,6 +33,7 @@ func (x *exchange) execute(run *engine.Run, h *handover) error {
 
 	outcome, failure := x.judge(a, rec)
 	var cause string
+	var retryAfter time.Duration
 	if failure != nil {
 		cause = causeOf(x.fail(failure))
 		if rec.stream == nil {
@@ -41,7 +42,7 @@ func (x *exchange) execute(run *engine.Run, h *handover) error {
 			rec.close()
 		}
 	} else if x.Status = rec.status; outcome != Keep {
-		cause = "the application answered " + strconv.Itoa(rec.status)
+		cause, retryAfter = "the application answered "+strconv.Itoa(rec.status), rec.retryAfter()
 	}
 	if outcome == Release && run.Claim.Kind == engine.Job && endsJob(run.Claim, rec.status) {
 		a.rollback()
@@ -52,7 +53,7 @@ func (x *exchange) execute(run *engine.Run, h *handover) error {
 	if outcome == Keep && len(x.cfg.EncryptionKeys) > 0 {
 		x.hold.Take(a, int64(len(rec.body))) // for the sealed copy
 	}
-	err = a.end(outcome, rec.payload(x.policy.ReplayCookies), cause, rec.retryAfter())
+	err = a.end(outcome, rec.payload(x.policy.ReplayCookies), cause, retryAfter)
 	if errors.Is(err, engine.ErrRolledBack) {
 		x.Result = ResultReleased
 		if rec.status >= 400 {

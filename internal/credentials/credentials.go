@@ -20,11 +20,18 @@ func (c Credential) IsCookie() bool { return strings.HasPrefix(c.Name, "cookie")
 
 // Rules adjust what counts as a credential. A rule is a credential's name, in
 // any letter case, and may end in * to match a prefix.
-type Rules struct{ always, never patterns }
+type Rules struct {
+	always, never patterns
+	common        map[string]string // results of nameOf
+}
 
 // NewRules returns the built-in rules with additions and exceptions.
 func NewRules(add, ignore []string) Rules {
-	return Rules{always: newPatterns(add...), never: newPatterns(ignore...)}
+	rules := Rules{newPatterns(add...), newPatterns(ignore...), map[string]string{}}
+	for _, header := range commonHeaders {
+		rules.common[header] = rules.nameOf(header)
+	}
+	return rules
 }
 
 // most bounds the size of a record. Further credentials are compared as one.
@@ -34,15 +41,14 @@ const most = 32
 func (rules Rules) Find(r *http.Request) []Credential {
 	var found []Credential
 	for header, values := range r.Header {
-		switch {
-		case header == "Cookie":
+		if header == "Cookie" {
 			for c := range cookies(values) {
 				if rules.counts(strings.ToLower(c.Name), isSessionCookie) {
 					found = append(found, c)
 				}
 			}
-		case rules.isHeader(header):
-			found = append(found, Credential{strings.ToLower(header), strings.Join(values, "\n")})
+		} else if name := rules.nameOf(header); name != "" {
+			found = append(found, Credential{name, strings.Join(values, "\n")})
 		}
 	}
 	if r.TLS != nil && len(r.TLS.PeerCertificates) > 0 && !rules.never.match("certificate") {
@@ -65,11 +71,15 @@ func Join(credentials []Credential) string {
 	return b.String()
 }
 
-func (rules Rules) isHeader(name string) bool {
-	if isEverydayHeader(name) && rules.always.none() {
-		return false
+// nameOf returns a header's name as a credential, or "" if it is none.
+func (rules Rules) nameOf(header string) string {
+	if name, ok := rules.common[header]; ok {
+		return name
 	}
-	return rules.counts(strings.ToLower(name), isCredentialHeader)
+	if name := strings.ToLower(header); rules.counts(name, isCredentialHeader) {
+		return name
+	}
+	return ""
 }
 
 func (rules Rules) counts(name string, builtIn func(string) bool) bool {
@@ -118,8 +128,6 @@ func newPatterns(names ...string) patterns {
 	}
 	return p
 }
-
-func (p patterns) none() bool { return len(p.exact)+len(p.prefixes) == 0 }
 
 func (p patterns) match(name string) bool {
 	return p.exact[name] || slices.ContainsFunc(p.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })

@@ -5,14 +5,11 @@ import (
 	"strings"
 )
 
-// isEverydayHeader spares the headers of nearly every request the lists below.
-func isEverydayHeader(canonical string) bool {
-	switch canonical {
-	case "Accept", "Accept-Encoding", "Accept-Language", "Connection", "Content-Length", "Content-Type",
-		"Idempotency-Key", "Origin", "Referer", "User-Agent", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto":
-		return true
-	}
-	return false
+// commonHeaders are judged once, and not for each request.
+var commonHeaders = []string{
+	"Accept", "Accept-Encoding", "Accept-Language", "Authorization", "Connection", "Content-Length", "Content-Type",
+	"Idempotency-Key", "Origin", "Prefer", "Referer", "Traceparent", "User-Agent", "X-Api-Key", "X-Forwarded-For",
+	"X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip", "X-Request-Id",
 }
 
 // identityHeaders are set by gateways that have authenticated the caller, or

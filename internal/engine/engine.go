@@ -35,13 +35,14 @@ type Config struct {
 type Engine struct {
 	Config
 
-	flights flights
-	cache   cache
-	health  health
-	backlog backlog
-	waiters atomic.Int64
-	sweptAt atomic.Int64 // when the sweep last caught up, in Unix nanoseconds
-	nudges  map[store.Queue]chan struct{}
+	flights   flights
+	cache     cache
+	health    health
+	deadlines deadlines
+	backlog   backlog
+	waiters   atomic.Int64
+	sweptAt   atomic.Int64 // when the sweep last caught up, in Unix nanoseconds
+	nudges    map[store.Queue]chan struct{}
 
 	// serving ends when the engine takes no more work, and life when it gives
 	// up on the work that it has.

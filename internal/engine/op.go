@@ -91,9 +91,9 @@ func (op *Op) mayClaim(r *Record) bool {
 }
 
 // record returns the first form of op's record.
-func (op *Op) record() *Record {
+func (op *Op) record() Record {
 	op.meaning()
-	r := &Record{
+	r := Record{
 		ID: op.ID, Scope: op.Scope, Key: op.Key, Kind: op.Kind, Label: op.Label,
 		Fingerprint: op.fingerprint, Caller: op.Caller, Terms: op.Terms,
 	}

@@ -11,11 +11,11 @@ import (
 // queued returns the record that hands op to the workers.
 func (e *Engine) queued(op *Op) *Record {
 	r := op.record()
-	r.State, r.Queue, r.content = Queued, store.Webhooks, e.pack(r, op.Input())
+	r.State, r.Queue, r.content = Queued, store.Webhooks, e.pack(&r, op.Input())
 	if op.Kind == Job {
 		r.Queue, r.DueAt = store.Jobs, e.backlog.nextTurn(op.Lane)
 	}
-	return r
+	return &r
 }
 
 // Take starts an attempt on a queued record. It returns nil if another worker was first.

@@ -31,8 +31,12 @@ type swapper interface {
 // client that hangs up must not leave a write in doubt.
 func call[T any](e *Engine, method string, size int, do func(context.Context) (T, error)) (T, error) {
 	start := time.Now()
-	ctx, cancel := context.WithDeadline(context.Background(), start.Add(storeTimeout+time.Duration(size)*time.Second/storeRate))
-	defer cancel()
+	ctx := e.deadlines.from(start)
+	if transfer := time.Duration(size) * time.Second / storeRate; transfer > deadlineSlack {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.Background(), storeTimeout+transfer)
+		defer cancel()
+	}
 	v, err := do(ctx)
 	if e.StoreCall != nil {
 		e.StoreCall(method, time.Since(start), err)
@@ -47,6 +51,28 @@ func call[T any](e *Engine, method string, size int, do func(context.Context) (T
 		return v, fmt.Errorf("%w: %w", ErrStore, err)
 	}
 	return v, nil
+}
+
+// deadlines lets calls that start at about the same time share one context and
+// its timer, which would otherwise cost as much as a call to a local store.
+type deadlines struct{ current atomic.Pointer[deadline] }
+
+type deadline struct {
+	ctx    context.Context
+	cancel context.CancelFunc // unused: its time runs out instead
+	since  time.Time
+}
+
+const deadlineSlack = 20 * time.Millisecond
+
+func (d *deadlines) from(now time.Time) context.Context {
+	current := d.current.Load()
+	if current == nil || now.Sub(current.since) > deadlineSlack {
+		current = &deadline{since: now}
+		current.ctx, current.cancel = context.WithDeadline(context.Background(), now.Add(storeTimeout))
+		d.current.Store(current)
+	}
+	return current.ctx
 }
 
 func (e *Engine) snapshot(id store.ID) (store.Snapshot, error) {

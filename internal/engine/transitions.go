@@ -28,7 +28,7 @@ func (r Record) become(state State) *Record {
 }
 
 // started begins an attempt on a record that is new, queued or interrupted.
-func (r *Record) started() *Record {
+func (r Record) started() *Record {
 	next := r.become(Running)
 	next.owner, next.startedAt, next.Cause = token(), r.Now, ""
 	next.Attempts++
