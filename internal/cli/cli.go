@@ -18,6 +18,7 @@ import (
 type commands struct {
 	Demo    demoCommand    `cmd:"" help:"See it work, on a small shop behind a network that loses replies."`
 	Proxy   proxyCommand   `cmd:"" help:"Guard an HTTP API: each keyed write runs once, and its retries get the first answer."`
+	Keys    keysCommand    `cmd:"" help:"Look at records and settle unknown outcomes, through a running proxy's admin API."`
 	Sweep   sweepCommand   `cmd:"" help:"Remove expired records now. A running proxy does this by itself."`
 	Migrate migrateCommand `cmd:"" help:"Create or upgrade the PostgreSQL schema, or print its SQL."`
 	Check   checkCommand   `cmd:"" help:"Test any API for idempotency, from outside. This makes real writes."`
