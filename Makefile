@@ -4,7 +4,7 @@ LINT := bin/golangci-lint-2.15.0
 .PHONY: build test tools lint bench torture
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/onceward ./cmd/onceward
+	CGO_ENABLED=0 go build -o bin/onceward ./cmd/onceward
 
 test: tools
 	ONCEWARD_TEST_STRICT=1 go test -race -timeout 12m ./...

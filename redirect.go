@@ -18,12 +18,17 @@ const (
 	maxHops = 5
 )
 
+// resends reports whether the answer has the client send its request elsewhere.
+func (res *response) resends() bool {
+	return res.status == http.StatusTemporaryRedirect || res.status == http.StatusPermanentRedirect
+}
+
 // followRedirects looks for the request's record along the redirects that its key has met.
 func (x *exchange) followRedirects(who caller, record *engine.Record) (engine.Found, error) {
 	permit := x.op.Permit
 	for hop := 1; hop <= maxHops; hop++ {
 		res, err := answerIn(record)
-		if err != nil || res.status != http.StatusTemporaryRedirect && res.status != http.StatusPermanentRedirect {
+		if err != nil || !res.resends() {
 			break
 		}
 		x.place(who, who.scope+hopMark+strconv.Itoa(hop))

@@ -63,7 +63,7 @@ func (res response) payload(keepCookies bool) engine.Payload {
 	}
 	c := codec.Writer(make([]byte, 0, 96))
 	res.fields(&c)
-	return engine.Payload{Status: res.status, Head: c.Output(), Body: res.body}
+	return engine.Payload{Status: res.status, Head: c.Output(), Body: res.body, Leads: res.resends()}
 }
 
 // isTransient reports whether a header describes one transfer rather than the answer.

@@ -22,7 +22,7 @@ type policyFlags struct {
 	Timeout       duration   `default:"55s" help:"How long the upstream may take."`
 	Grace         pause      `default:"30s" help:"How long after its timeout a request may still have an effect."`
 	Wait          pause      `default:"25s" help:"How long a duplicate waits for the first request before it gets 409."`
-	ReleaseStatus []statuses `default:"401,403,408,425,429" help:"Statuses that mean \"not started\" and free the key. 4xx, 5xx and none work too."`
+	ReleaseStatus []statuses `default:"401,403,408,425,429" placeholder:"STATUS" help:"Statuses that mean \"not started\" and free the key. 4xx, 5xx and none work too. Default: ${default}."`
 	IgnoreField   []string   `placeholder:"POINTER" help:"A part of the body that may differ in a retry, as a JSON Pointer such as /sent_at."`
 	ReplayCookies bool       `help:"Store and replay Set-Cookie."`
 	OnUnknown     onUnknown  `default:"hold" help:"What to do about an unknown outcome: hold, ask (the reconciler) or rerun."`

@@ -69,6 +69,8 @@ type Fingerprint struct {
 type Payload struct {
 	Status     int
 	Head, Body []byte
+	// Leads marks a result that is the way to another record, and must outlast it.
+	Leads bool
 }
 
 // The events that end a job.

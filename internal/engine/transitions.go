@@ -49,6 +49,9 @@ func (r *Record) renewed() *Record {
 func (r *Record) finished(result content) *Record {
 	next := r.become(Done)
 	next.content, next.Cause = result, ""
+	if result.Leads {
+		next.TTL += r.UnknownTTL + r.Timeout
+	}
 	if r.State == Unknown {
 		return next.announcing(EventResolved)
 	}

@@ -58,14 +58,16 @@ func route(g *onceward.Guard, cfg Config, forward http.Handler) (http.Handler, e
 
 // cleaned returns a request with the path that most servers would take r's for.
 func cleaned(r *http.Request) *http.Request {
-	clean := path.Clean(r.URL.Path)
-	if strings.HasSuffix(r.URL.Path, "/") && clean != "/" {
+	escaped := r.URL.EscapedPath() // an escaped slash separates nothing
+	clean := path.Clean(escaped)
+	if strings.HasSuffix(escaped, "/") && clean != "/" {
 		clean += "/"
 	}
-	if clean == r.URL.Path {
+	u, err := url.ParseRequestURI(clean)
+	if clean == escaped || err != nil {
 		return r
 	}
-	return &http.Request{Method: r.Method, Host: r.Host, URL: &url.URL{Path: clean}}
+	return &http.Request{Method: r.Method, Host: r.Host, URL: u}
 }
 
 // The mux would take these as they stand, and match nothing.

@@ -43,7 +43,9 @@ func Build(t testing.TB, pkg string) string {
 		built.dir, built.paths = dir, map[string]string{}
 	}
 	path := filepath.Join(built.dir, filepath.Base(pkg))
-	if out, err := exec.Command("go", "build", "-ldflags=-w", "-o", path, pkg).CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-ldflags=-w", "-o", path, pkg)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as it ships
+	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building %s: %v\n%s", pkg, err, out)
 	}
 	built.paths[pkg] = path
