@@ -28,7 +28,9 @@ func (x *exchange) readBody() ([]byte, error) {
 	}
 	body, err := readAll(r.Body, r.ContentLength, x.cfg.MaxRequest, &x.hold)
 	if err != nil {
-		r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body)) // Policy.Observe forwards it still
+		if x.policy.Observe { // it is forwarded all the same
+			r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body))
+		}
 		return nil, err
 	}
 	r.Body, r.GetBody = io.NopCloser(bytes.NewReader(body)), nil
@@ -67,6 +69,26 @@ func readAll(body io.Reader, announced, limit int64, hold *budget.Hold) ([]byte,
 			}
 			return buf, ErrRequestIncomplete.Because(err)
 		}
+	}
+}
+
+// answerEarly prepares to refuse a request whose body is still on its way, and
+// reports whether to discard the rest afterwards. Left with a large one,
+// net/http resets the connection, and a client that writes all before it reads
+// never sees the answer.
+func (x *exchange) answerEarly() bool {
+	const discardedAnyway = 256 << 10
+	if x.r.ProtoMajor != 1 || x.r.ContentLength >= 0 && x.r.ContentLength < discardedAnyway ||
+		http.NewResponseController(x.w).EnableFullDuplex() != nil {
+		return false
+	}
+	x.w.Header().Set("Connection", "close")
+	return true
+}
+
+func discard(w http.ResponseWriter, body io.Reader, most int64) {
+	if http.NewResponseController(w).Flush() == nil {
+		_, _ = io.CopyN(io.Discard, body, most) // until the read deadline at most
 	}
 }
 

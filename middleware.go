@@ -38,17 +38,33 @@ func (g *Guard) Middleware(next http.Handler) http.Handler {
 			return
 		}
 
-		x := g.newExchange(w, r, next)
-		x.begin()
-		defer x.finish()
-		x.limitReading()
-		if x.Key = key; err == nil {
-			err = x.serve()
-		}
-		if err != nil {
-			x.refuse(err)
+		if unread := g.newExchange(w, r, next).handle(key, err); unread {
+			discard(w, r.Body, 2*g.cfg.MaxRequest)
 		}
 	})
+}
+
+// handle answers the request, and reports whether the client is still sending it.
+func (x *exchange) handle(key string, err error) (unread bool) {
+	x.begin()
+	defer x.finish()
+	x.limitReading()
+	if x.Key = key; err == nil {
+		err = x.serve()
+	}
+	if err == nil {
+		return false
+	}
+	switch e := x.fail(err); {
+	case e.Code == ErrRequestIncomplete.Code:
+	case x.policy.Observe && x.run == nil:
+		x.forward()
+		return false
+	case x.op.Key == "":
+		unread = x.answerEarly()
+	}
+	x.cfg.ErrorHandler(x.w, x.r, x.Err)
+	return unread
 }
 
 func isWrite(method string) bool {
@@ -158,15 +174,6 @@ func (x *exchange) preferences() prefer.Preferences {
 		return prefer.Parse(headers)
 	}
 	return prefer.Preferences{}
-}
-
-// refuse answers in the application's place.
-func (x *exchange) refuse(err error) {
-	if e := x.fail(err); x.policy.Observe && x.run == nil && e.Code != ErrRequestIncomplete.Code {
-		x.forward()
-	} else {
-		x.cfg.ErrorHandler(x.w, x.r, e)
-	}
 }
 
 // forward runs the handler unguarded, for Policy.Observe.

@@ -37,22 +37,25 @@ func (p Problem) Write(w http.ResponseWriter) {
 	if strings.HasPrefix(p.Code, "key_") {
 		kind = "idempotency_error"
 	}
-	h := w.Header()
-	h.Set("Content-Type", "application/problem+json")
-	h.Set("Cache-Control", "no-store")
-	h.Set("X-Content-Type-Options", "nosniff")
-	h.Del("Content-Length")
-	ShouldRetry(h, p.Retryable)
-	if p.Retryable {
-		h.Set("Retry-After", strconv.Itoa(max(1, int((p.RetryAfter+time.Second-1)/time.Second))))
-	}
-	w.WriteHeader(p.Status)
-	_ = json.NewEncoder(w).Encode(struct { // it fails only if the client has gone
+	body, _ := json.Marshal(struct { // strings and numbers always encode
 		Type  string `json:"type"`
 		Title string `json:"title"`
 		Problem
 		Error nested `json:"error"`
 	}{"urn:onceward:problem:" + p.Code, words, p, nested{kind, p.Code, p.Detail}})
+	body = append(body, '\n')
+
+	h := w.Header()
+	h.Set("Content-Type", "application/problem+json")
+	h.Set("Cache-Control", "no-store")
+	h.Set("X-Content-Type-Options", "nosniff")
+	h.Set("Content-Length", strconv.Itoa(len(body)))
+	ShouldRetry(h, p.Retryable)
+	if p.Retryable {
+		h.Set("Retry-After", strconv.Itoa(max(1, int((p.RetryAfter+time.Second-1)/time.Second))))
+	}
+	w.WriteHeader(p.Status)
+	_, _ = w.Write(body) // it fails only if the client has gone
 }
 
 // ShouldRetry sets the headers with which SDKs let a server decide their retries.
