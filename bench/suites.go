@@ -28,6 +28,7 @@ func proxied(c contender) contender       { c.proxy = true; return c }
 func far(c contender) contender           { c.farStore = true; return c }
 func withJWT(c contender) contender       { c.jwt = true; return c }
 func withJobs(c contender) contender      { c.spec.Jobs = true; return c }
+func withMetrics(c contender) contender   { c.spec.Metrics = true; return c }
 func sealed(c contender) contender        { c.spec.Sealed = true; return c }
 func transactional(c contender) contender { c.spec.Transactional = true; return c }
 
@@ -89,6 +90,7 @@ func mainSuite() []row {
 			name: "client", target: 1 / 1.05, ours: bare.under(load{via: retryingClient}).called("client"),
 			others: []contender{bare.under(load{via: plainClient}).called("http.Client")},
 		},
+		versus("metrics", firsts, withMetrics(ours(memory)), ours(memory).called("no metrics")).must(0.95, 0),
 		row{
 			name: "flat-memory", metric: mib, target: 1.25, once: true, ours: ours(embedded).under(load{mode: accumulate, keys: 450_000}),
 			others: []contender{ours(embedded).under(load{mode: accumulate, keys: 150_000}).called("a third of the keys")},

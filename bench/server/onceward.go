@@ -9,6 +9,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/adapter/oidc"
+	oncewardprom "github.com/onceward/onceward/adapter/prometheus"
 	"github.com/onceward/onceward/bench/app"
 	"github.com/onceward/onceward/store"
 	"github.com/onceward/onceward/store/embedded"
@@ -51,6 +52,9 @@ func (s Spec) config(ctx context.Context) (cfg onceward.Config, err error) {
 		if cfg.EncryptionKeys, err = onceward.ParseEncryptionKeys(onceward.NewEncryptionKey()); err != nil {
 			return cfg, err
 		}
+	}
+	if s.Metrics {
+		cfg.Hooks = []onceward.Hooks{oncewardprom.New().Hooks()}
 	}
 	if s.Issuer != "" {
 		verifier, err := oidc.New(oidc.Config{Issuer: s.Issuer, Audience: Audience})

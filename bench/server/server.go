@@ -39,7 +39,7 @@ type Spec struct {
 	// Listen is a free loopback port by default.
 	Listen string
 
-	Sealed, Transactional, Jobs bool
+	Sealed, Transactional, Metrics, Jobs bool
 }
 
 // Run serves until it fails. Job workers start when work is closed.
