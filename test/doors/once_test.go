@@ -97,6 +97,17 @@ func TestClientHangsUpAndItsRetryGetsTheResult(t *testing.T) {
 	})
 }
 
+func TestKeyFollowsARedirect(t *testing.T) {
+	Both(t, defaults, func(t *testing.T, d *Door) {
+		op := d.Op(t, Status(308, "Location", "/orders/"), Created)
+		op.Once(308)
+		op.Once(201, Target("/orders/"))
+		op.Send(Target("/orders/"), JSON(`{}`)).Problem(422, "key_reused")
+		op.Send(Target("/refunds")).Problem(422, "key_reused")
+		op.Ran(2)
+	})
+}
+
 func TestExpiredKeyStartsAnew(t *testing.T) {
 	const ttl = 300 * time.Millisecond
 	Both(t, policy(onceward.Policy{TTL: ttl}), func(t *testing.T, d *Door) {
