@@ -108,6 +108,18 @@ func TestKeyFollowsARedirect(t *testing.T) {
 	})
 }
 
+func TestUnknownOutcomeBehindARedirectOutlastsTheTTL(t *testing.T) {
+	const ttl = 100 * time.Millisecond
+	Both(t, policy(onceward.Policy{TTL: ttl}), func(t *testing.T, d *Door) {
+		op := d.Op(t, Status(308, "Location", "/orders/"), Abort, Created)
+		op.Send().Fresh(308)
+		op.Send(Target("/orders/")).Problem(502, "outcome_unknown")
+		time.Sleep(2 * ttl)
+		op.Send(Target("/orders/")).Problem(500, "outcome_unknown")
+		op.Ran(2)
+	})
+}
+
 func TestExpiredKeyStartsAnew(t *testing.T) {
 	const ttl = 300 * time.Millisecond
 	Both(t, policy(onceward.Policy{TTL: ttl}), func(t *testing.T, d *Door) {

@@ -10,11 +10,11 @@ import (
 	"github.com/onceward/onceward"
 )
 
-// noise is n bytes that do not compress, and always the same ones.
+// noise is n arbitrary bytes, and always the same ones.
 func noise(n int) string {
-	b := make([]byte, n)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(b)
-	return string(b)
+	block := make([]byte, 100_003) // a prime, so that a misplaced buffer shows
+	_, _ = rand.NewChaCha8([32]byte{}).Read(block)
+	return strings.Repeat(string(block), n/len(block)+1)[:n]
 }
 
 func echo(w http.ResponseWriter, r *http.Request) {

@@ -80,6 +80,12 @@ routes:
 		"a rule does not reach beyond its pattern": func(t *testing.T) {
 			d.Op(t, doors.Created).Send(doors.Target("/optional"), doors.Key()).Problem(400, "key_missing")
 		},
+		"an escaped slash is part of its segment": func(t *testing.T) {
+			op, at := d.Op(t, doors.Status(402), doors.Created), doors.Target("/payments/https%3A%2F%2Fshop/capture")
+			op.Send(at).Fresh(402)
+			op.Once(201, at)
+			d.Op(t, doors.Created).Once(201, doors.Target("/payments/..%2Fsearch"))
+		},
 		"off": func(t *testing.T) {
 			op := d.Op(t, doors.Created)
 			op.Send(doors.Target("/search")).Fresh(201)
