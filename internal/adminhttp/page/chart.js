@@ -1,4 +1,4 @@
-import { $, choice, el, fill, number } from "./dom.js";
+import { $, choice, el, fill, number, span } from "./dom.js";
 
 const results = { executed: "Executed", replayed: "Replayed", refused: "Refused", unknown: "Unknown" };
 const spans = ["5 min", "1 hour", "24 hours"]; // in the order of the API's series
@@ -12,7 +12,10 @@ export function showActivity(latest = activity) {
   const series = activity[chosen];
   const total = (name) => series.steps.reduce((sum, step) => sum + step[name], 0);
   fill($("spans"), spans.map((label, i) => choice(label, i === chosen, () => { chosen = i; showActivity(); })));
-  fill($("legend"), Object.entries(results).map(([name, label]) => el(`span.${name}`, el("i"), label, el("strong", number(total(name))))));
+  fill($("legend"), [
+    ...Object.entries(results).map(([name, label]) => el(`span.${name}`, el("i"), label, el("strong", number(total(name))))),
+    el("small", `one bar is ${span(series.step_seconds)}`),
+  ]);
   $("observing").textContent = total("observed")
     ? `Observe mode: ${number(total("observed"))} of these were forwarded, and are shown as what would have happened.` : "";
   fill($("chart"), draw(series, $("chart").getBoundingClientRect()));

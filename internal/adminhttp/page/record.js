@@ -84,7 +84,8 @@ function confirm(record, action, { title, text, label, done, tone = "primary", f
 }
 
 function resolve(record) {
-  const status = el("input", { name: "status", type: "number", min: 200, max: 599, value: 200, required: true });
+  // The status has no default, so that a stray Enter resolves nothing.
+  const status = el("input", { name: "status", type: "number", min: 200, max: 599, placeholder: "201", required: true });
   const headers = el("textarea", { name: "headers", rows: 2, placeholder: "Location: /orders/1042", spellcheck: false });
   const body = el("textarea", { name: "body", rows: 5, placeholder: '{"id": 1042}', spellcheck: false });
   confirm(record, "resolve", {
