@@ -52,7 +52,7 @@ func BenchmarkFullStore(b *testing.B) {
 			api := adminhttp.Client{URL: listener.URL, Token: token}
 
 			measure(b, "key", func() (bool, error) {
-				page, err := api.List(b.Context(), adminhttp.Query{Find: keyNumber(rand.N(records))})
+				page, err := api.List(b.Context(), adminhttp.Query{Find: keyNumber(realEvery * rand.N(records/realEvery))})
 				if err != nil || len(page.Records) != 1 {
 					return false, err
 				}
@@ -106,48 +106,56 @@ func open(b *testing.B, kind proxytest.Store) store.Store {
 	return st
 }
 
-const unknownEvery = 200
+const realEvery, unknownEvery = 100, 200
 
 func keyNumber(i int) string { return fmt.Sprintf("%08d-7425-40de-944b-e07fc1f90ae7", i) }
 
-// fill writes copies of real records, which takes half the writes that making each would.
+// fill sends a request for each record that will be read. The rest are copies of
+// the first result: as heavy for the store, and half the writes to make.
 func fill(b *testing.B, st store.Store, records int) {
-	done, unknown := specimen(b, http.StatusCreated), specimen(b, http.StatusGatewayTimeout)
-	const writers = 1000
+	g, err := onceward.New(onceward.Config{Store: st, Logger: quiet})
+	must(b, err)
+	request := func(i int) error {
+		status := http.StatusCreated
+		if i%unknownEvery == realEvery {
+			status = http.StatusGatewayTimeout
+		}
+		req, res := httptest.NewRequest(http.MethodPost, "/orders", nil), httptest.NewRecorder()
+		req.Header.Set("Idempotency-Key", keyNumber(i))
+		g.Middleware(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(status)
+			io.WriteString(w, strings.Repeat("an order, ", 42))
+		})).ServeHTTP(res, req)
+		if res.Code != status {
+			return fmt.Errorf("request %d got %s", i, res.Body)
+		}
+		return nil
+	}
+	each(b, records/realEvery, func(i int) error { return request(i * realEvery) })
+	must(b, g.Shutdown(b.Context()))
+
+	first, err := st.Get(b.Context(), store.NewID("", keyNumber(0)))
+	must(b, err)
+	each(b, records, func(i int) (err error) {
+		if i%realEvery != 0 {
+			w := store.Write{Record: first.Record, TTL: 24 * time.Hour}
+			w.Key, w.ID = keyNumber(i), store.NewID("", keyNumber(i))
+			_, err = backoff.Retry(b.Context(), func() (store.Snapshot, error) { return st.Swap(b.Context(), w) }, backoff.WithMaxTries(5))
+		}
+		return err
+	})
+}
+
+func each(b *testing.B, n int, do func(int) error) {
+	const writers = 500
 	var group errgroup.Group
 	for first := range writers {
-		group.Go(func() error {
-			for i := first; i < records; i += writers {
-				w := store.Write{Record: done, TTL: 24 * time.Hour}
-				if i%unknownEvery == 0 {
-					w.Record = unknown
-				}
-				w.Key = keyNumber(i)
-				w.ID = store.NewID(w.Scope, w.Key)
-				swap := func() (store.Snapshot, error) { return st.Swap(b.Context(), w) }
-				if _, err := backoff.Retry(b.Context(), swap, backoff.WithMaxTries(5)); err != nil {
-					return err
-				}
+		group.Go(func() (err error) {
+			for i := first; i < n && err == nil; i += writers {
+				err = do(i)
 			}
-			return nil
+			return err
 		})
 	}
 	must(b, group.Wait())
-}
-
-// specimen returns the record that a request leaves when it gets the given status and 420 bytes.
-func specimen(b *testing.B, status int) store.Record {
-	st := memory.New()
-	g, err := onceward.New(onceward.Config{Store: st, Logger: quiet})
-	must(b, err)
-	req := httptest.NewRequest(http.MethodPost, "/orders", nil)
-	req.Header.Set("Idempotency-Key", "specimen")
-	g.Middleware(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.WriteHeader(status)
-		io.WriteString(w, strings.Repeat("an order, ", 42))
-	})).ServeHTTP(httptest.NewRecorder(), req)
-	must(b, g.Shutdown(b.Context()))
-	s, err := st.Get(b.Context(), store.NewID("", "specimen"))
-	must(b, err)
-	return s.Record
 }
