@@ -198,7 +198,7 @@ func (a *attempt) end(outcome Outcome, result engine.Payload, cause string, retr
 	defer a.cancel()
 	switch {
 	case outcome == Keep && a.tx != nil:
-		return a.run.Commit(a.tx, result)
+		return a.run.Commit(a.tx, result, result.Status >= http.StatusBadRequest)
 	case outcome == Keep:
 		return a.run.Keep(result)
 	}

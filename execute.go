@@ -56,9 +56,6 @@ func (x *exchange) execute(run *engine.Run, h *handover) error {
 	err = a.end(outcome, rec.payload(x.policy.ReplayCookies), cause, retryAfter)
 	if errors.Is(err, engine.ErrRolledBack) {
 		x.Result = ResultReleased
-		if rec.status >= 400 {
-			err = nil // a failed statement spoils its transaction; the refusal that followed is still true
-		}
 	} else if errors.Is(err, engine.ErrResultLost) {
 		x.Result = ResultUnknown
 	}

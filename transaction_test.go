@@ -76,16 +76,27 @@ func ordering(attempts *atomic.Int64, first http.HandlerFunc) http.HandlerFunc {
 
 var transactional = onceward.Policy{Transactional: true}
 
+// spoil makes a statement fail, and answers all the same.
+func spoil(status int) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		tx, _ := postgres.Tx(r.Context())
+		_, _ = tx.Exec(r.Context(), "INSERT INTO orders VALUES (1)")
+		w.WriteHeader(status)
+	}
+}
+
+func TestRefusalAfterAFailedStatementIsKeptWithoutTheWrites(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t, pgtest.Database(t))
+	h := newGuard(t, onceward.Config{Store: db, Policy: transactional}).Middleware(ordering(new(atomic.Int64), spoil(409)))
+	post(t, h, "k").is(409, "attempt 1")
+	post(t, h, "k").is(409, "attempt 1")
+	db.holds(t, "")
+}
+
 func TestTransactionCommitsWithItsResultOrNotAtAll(t *testing.T) {
 	answer := func(status int) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }
-	}
-	spoil := func(status int) http.HandlerFunc {
-		return func(w http.ResponseWriter, r *http.Request) {
-			tx, _ := postgres.Tx(r.Context())
-			_, _ = tx.Exec(r.Context(), "INSERT INTO orders VALUES (1)")
-			w.WriteHeader(status)
-		}
 	}
 	for name, c := range map[string]struct {
 		first     http.HandlerFunc
@@ -93,16 +104,16 @@ func TestTransactionCommitsWithItsResultOrNotAtAll(t *testing.T) {
 		status    int
 		committed string
 	}{
-		"success":                      {status: 200, committed: "1"},
-		"a kept refusal":               {first: answer(409), status: 409, committed: "1"},
-		"a 500":                        {first: answer(500), status: 500, committed: "2"},
-		"a freed key":                  {first: answer(429), status: 429, committed: "2"},
-		"a panic":                      {first: func(http.ResponseWriter, *http.Request) { panic("oops") }, status: 503, committed: "2"},
-		"a failed statement, reported": {first: spoil(409), status: 409, committed: "2"},
-		"a failed statement, ignored":  {first: spoil(200), status: 503, committed: "2"},
-		"a lost COMMIT":                {commit: flaky.LoseRequest, status: 503, committed: "2"},
-		"a lost reply to COMMIT":       {commit: flaky.LoseReply, status: 200, committed: "1"},
-		"a flush before a lost COMMIT": {first: func(w http.ResponseWriter, _ *http.Request) { w.(http.Flusher).Flush() }, commit: flaky.LoseRequest, status: 503, committed: "2"},
+		"success":                        {status: 200, committed: "1"},
+		"a kept refusal":                 {first: answer(409), status: 409, committed: "1"},
+		"a 500":                          {first: answer(500), status: 500, committed: "2"},
+		"a freed key":                    {first: answer(429), status: 429, committed: "2"},
+		"a panic":                        {first: func(http.ResponseWriter, *http.Request) { panic("oops") }, status: 503, committed: "2"},
+		"a refusal whose COMMIT is lost": {first: answer(402), commit: flaky.LoseRequest, status: 503, committed: "2"},
+		"a failed statement, ignored":    {first: spoil(200), status: 503, committed: "2"},
+		"a lost COMMIT":                  {commit: flaky.LoseRequest, status: 503, committed: "2"},
+		"a lost reply to COMMIT":         {commit: flaky.LoseReply, status: 200, committed: "1"},
+		"a flush before a lost COMMIT":   {first: func(w http.ResponseWriter, _ *http.Request) { w.(http.Flusher).Flush() }, commit: flaky.LoseRequest, status: 503, committed: "2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -74,6 +74,10 @@ var (
 	// disk is not a refusal: those pass.
 	ErrRefused = errors.New("the store refuses this record")
 
+	// ErrSpoiled is wrapped by the error from a transaction that its handler has
+	// rolled back, or has broken with a statement that failed.
+	ErrSpoiled = errors.New("the handler has spoiled its transaction")
+
 	// ErrCursor is wrapped by the error for a cursor that List did not issue.
 	ErrCursor = errors.New("the cursor is not one that this store issued")
 )

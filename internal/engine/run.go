@@ -124,8 +124,9 @@ func (r *Run) Keep(result Payload) error {
 	})
 }
 
-// Commit saves the result and the handler's writes together, or neither.
-func (r *Run) Commit(tx store.Tx, result Payload) error {
+// Commit saves the result and the handler's writes together, or neither. A
+// refusal is kept alone if the handler itself has undone its writes.
+func (r *Run) Commit(tx store.Tx, result Payload, refusal bool) error {
 	r.stopRenewing()
 	packed := r.engine.pack(r.Claim, result)
 	saved, failure := r.change(tx, func(c *Record) *Record { return c.finished(packed) })
@@ -135,7 +136,9 @@ func (r *Run) Commit(tx store.Tx, result Payload) error {
 	if failure == nil {
 		return r.end(func() (*Record, error) { return saved, nil })
 	}
-	r.Rollback(tx)
+	if r.Rollback(tx); refusal && errors.Is(failure, store.ErrSpoiled) {
+		return r.Keep(result)
+	}
 	// Releasing is also the fence. It waits on the row for a commit that is in
 	// doubt, and then either finds the result or makes sure that it never comes.
 	return r.end(func() (*Record, error) {

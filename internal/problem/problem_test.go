@@ -2,6 +2,7 @@ package problem
 
 import (
 	"net/http/httptest"
+	"strconv"
 	"testing"
 	"time"
 )
@@ -16,7 +17,7 @@ func TestBody(t *testing.T) {
 	if got := w.Body.String(); w.Code != 422 || got != want {
 		t.Errorf("got %d %s, want 422 %s", w.Code, got, want)
 	}
-	if h := w.Header(); h.Get("Content-Length") != "" || h.Get("Retry-After") != "" || h.Get("Cache-Control") != "no-store" {
+	if h := w.Header(); h.Get("Content-Length") != strconv.Itoa(len(want)) || h.Get("Retry-After") != "" || h.Get("Cache-Control") != "no-store" {
 		t.Errorf("the headers are %v", h)
 	}
 }

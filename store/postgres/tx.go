@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -21,8 +22,7 @@ const (
 	unguardSQL = `CLOSE onceward_guard`
 )
 
-var errEnded = errors.New("postgres: the handler ended its transaction, so neither its writes nor its response " +
-	"are kept: leave Commit and Rollback to Onceward")
+var errEnded = fmt.Errorf("postgres: %w by ending it, so its writes are not kept: leave Commit and Rollback to Onceward", store.ErrSpoiled)
 
 type (
 	pgxTxKey struct{}
@@ -33,14 +33,14 @@ type (
 // commit together with the response, after the handler has returned.
 //
 // The handler need not end it. Its Commit only keeps a deferred Rollback from
-// having any effect. A Rollback without that discards the writes and the response.
+// having any effect. A Rollback without that discards the writes.
 func Tx(ctx context.Context) (pgx.Tx, bool) {
 	tx, ok := ctx.Value(pgxTxKey{}).(pgx.Tx)
 	return tx, ok
 }
 
 // SQLTx is [Tx] for a store that has a [Config.DB]. The handler must not end the
-// transaction: Commit fails, and either call discards the writes and the response.
+// transaction: Commit fails, and either call discards the writes.
 func SQLTx(ctx context.Context) (*sql.Tx, bool) {
 	tx, ok := ctx.Value(sqlTxKey{}).(*sql.Tx)
 	return tx, ok
@@ -144,6 +144,9 @@ func isEnded(err error) bool { return errors.Is(err, pgx.ErrTxClosed) || errors.
 func txFailure(err error) error {
 	if isEnded(err) || errors.Is(err, sql.ErrNoRows) {
 		return errEnded
+	}
+	if sqlState(err) == "25P02" { // in_failed_sql_transaction
+		return fmt.Errorf("postgres: %w with a statement that failed", store.ErrSpoiled)
 	}
 	return failure(err)
 }
