@@ -35,6 +35,7 @@ spec:
             - --upstream=http://api:3000
             - --listen=:8080
             - --admin-listen=:9090
+            - --max-concurrent=4096 # what fits in the memory limit
             - --timeout=55s
             - --drain-delay=10s # requests arrive for a moment after SIGTERM
             - --drain-timeout=60s
