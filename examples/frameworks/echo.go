@@ -8,20 +8,8 @@ import (
 	"github.com/rs/cors"
 
 	"github.com/onceward/onceward"
+	oncewardecho "github.com/onceward/onceward/adapter/echo"
 )
-
-// guardEcho renders a handler's error inside the guard. Left to Echo, that
-// happens after the guard has kept and sent an empty 200.
-func guardEcho(g *onceward.Guard) echo.MiddlewareFunc {
-	return func(next echo.HandlerFunc) echo.HandlerFunc {
-		return echo.WrapMiddleware(g.Middleware)(func(c *echo.Context) error {
-			if err := next(c); err != nil {
-				c.Echo().HTTPErrorHandler(c, err)
-			}
-			return nil
-		})
-	}
-}
 
 func withEcho(a app, g *onceward.Guard) http.Handler {
 	e := echo.New()
@@ -32,6 +20,6 @@ func withEcho(a app, g *onceward.Guard) http.Handler {
 			return echo.NewHTTPError(http.StatusBadRequest, "name an item")
 		}
 		return c.JSON(http.StatusCreated, a.place(item))
-	}, echo.WrapMiddleware(a.authenticate), guardEcho(g))
+	}, echo.WrapMiddleware(a.authenticate), oncewardecho.Middleware(g))
 	return e
 }

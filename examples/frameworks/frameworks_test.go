@@ -155,7 +155,7 @@ func TestOtherOrders(t *testing.T) {
 	s.post("tea", "Authorization: Bearer other").Expect(t, "422")
 }
 
-func TestEchoLosesErrorsWithoutGuardEcho(t *testing.T) {
+func TestEchoLosesErrorsWithoutTheAdapter(t *testing.T) {
 	start(t, func(_ app, g *onceward.Guard) http.Handler {
 		e := echo.New()
 		e.POST("/orders", func(*echo.Context) error { return echo.ErrBadRequest }, echo.WrapMiddleware(g.Middleware))
