@@ -44,7 +44,8 @@ func main() {
 	}
 	application := proxied
 	if flags.Variant == "transactional" {
-		cfg.Store, application = must(postgres.Open(context.Background(), flags.Store, postgres.Config{})), transactional
+		const pool = "&pool_max_conns=32" // each running handler holds a connection
+		cfg.Store, application = must(postgres.Open(context.Background(), flags.Store+pool, postgres.Config{})), transactional
 	} else {
 		cfg.Store = broken[flags.Variant](must(redis.Open(context.Background(), flags.Store, redis.Config{})))
 	}
