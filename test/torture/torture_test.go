@@ -31,7 +31,7 @@ func setting(t *testing.T, name string, usual uint64) uint64 {
 	return n
 }
 
-var short = size{perSecond: 25, rest: lease / 2, breakOneIn: 50}
+var short = size{perSecond: 20, rest: lease / 2, breakOneIn: 50}
 
 // scenarios each bring a sixth of the full run's million requests, and their faults.
 var scenarios = []struct {
@@ -78,7 +78,7 @@ func TestTorture(t *testing.T) {
 			}
 			if full {
 				percent := int64(setting(t, "ONCEWARD_TORTURE_PERCENT", 100))
-				s.size = size{faults: sc.faults * percent / 100, requests: 1670 * percent, perSecond: 200, rest: sc.rest, breakOneIn: 500}
+				s.size = size{faults: sc.faults * percent / 100, requests: 1670 * percent, perSecond: 140, rest: sc.rest, breakOneIn: 500}
 			}
 			if sc.transactional {
 				s.program = variant(t, "transactional")

@@ -144,7 +144,7 @@ func (w *world) storm() {
 	tormentors.Wait()
 }
 
-// load starts operations at a steady rate, and with each retries a recent one and an old one.
+// load starts operations at a steady rate, and after each retries some, from new to old.
 func (w *world) load() {
 	var clients sync.WaitGroup
 	defer clients.Wait()
@@ -161,8 +161,9 @@ func (w *world) load() {
 		clients.Go(func() {
 			defer func() { <-room }()
 			w.perform(op)
-			w.retry(w.operation(op.ID-rand.N(min(op.ID, 3*w.size.perSecond)+1)), w.fleet.any)
-			w.retry(w.operation(rand.N(op.ID+1)), w.fleet.any)
+			for _, age := range []int{0, w.size.perSecond, 5 * w.size.perSecond, op.ID} {
+				w.retry(w.operation(op.ID-rand.N(min(op.ID, age)+1)), w.fleet.any)
+			}
 		})
 	}
 }
