@@ -56,7 +56,7 @@ func start(t *testing.T, flags ...string) *rig {
 		default:
 			w.Header().Set("Content-Type", "text/html")
 			w.WriteHeader(http.StatusCreated)
-			w.Write(body)
+			_, _ = w.Write(body)
 		}
 	}))
 	t.Cleanup(app.Close)

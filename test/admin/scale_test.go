@@ -124,7 +124,7 @@ func fill(b *testing.B, st store.Store, records int) {
 		req.Header.Set("Idempotency-Key", keyNumber(i))
 		g.Middleware(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			w.WriteHeader(status)
-			io.WriteString(w, strings.Repeat("an order, ", 42))
+			_, _ = io.WriteString(w, strings.Repeat("an order, ", 42))
 		})).ServeHTTP(res, req)
 		if res.Code != status {
 			return fmt.Errorf("request %d got %s", i, res.Body)

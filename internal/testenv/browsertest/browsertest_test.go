@@ -13,7 +13,7 @@ import (
 
 func TestClickAndEval(t *testing.T) {
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, `<html><button onclick="document.title = 'clicked'">Go</button>`)
+		_, _ = io.WriteString(w, `<html><button onclick="document.title = 'clicked'">Go</button>`)
 	}))
 	t.Cleanup(site.Close)
 	page := browsertest.Start(t)
