@@ -82,8 +82,9 @@ func testLevelsOff(t *testing.T, storeURL string, size func() int) {
 	}
 	written := ticks * perTick * len(noise) / mib
 	t.Logf("wrote %d MiB; sizes in MiB: %v", written, sizes)
-	// Sizes rise and fall with each tidying. With none, the last quarter would start at 75% of what was written.
-	if low, most := slices.Min(sizes[len(sizes)*3/4:]), written/rig.Size(2, 4); low == 0 || low > most {
-		t.Errorf("near the end the store takes %d MiB or more, want 1 to %d", low, most)
+	// Sizes rise and fall with each tidying. With none, these two would differ by a quarter of what was written.
+	early, late := slices.Max(sizes[:len(sizes)/2]), slices.Min(sizes[len(sizes)*3/4:])
+	if early == 0 || late > early+written/10 {
+		t.Errorf("the store took up to %d MiB in the first half, and %d MiB or more in the last quarter", early, late)
 	}
 }
