@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/onceward/onceward/internal/engine"
 	"github.com/onceward/onceward/store"
@@ -48,6 +50,9 @@ func (f Filter) queues() []store.Queue {
 // and the last are "". Each call does bounded work, so a scan's page may be
 // short or empty before the end.
 func (g *Guard) List(f Filter, cursor string) ([]Record, string, error) {
+	if text := f.Key + " " + f.Scope + " " + string(f.State); !utf8.ValidString(text) || strings.Contains(text, "\x00") {
+		return nil, "", ErrInvalidInput.saying("A filter must be UTF-8 without NUL.")
+	}
 	queues, at := f.queues(), 0
 	if cursor != "" { // a cursor is the number of a queue and the store's own cursor
 		if at, cursor = int(cursor[0]-'0'), cursor[1:]; at >= len(queues) {
@@ -99,35 +104,25 @@ func (g *Guard) Record(id store.ID) (Record, error) {
 // unless the record is still at the given revision.
 func (g *Guard) Resolve(id store.ID, revision int64, res Response) error {
 	err := g.engine.Resolve(id, revision, func(r *engine.Record) (engine.Payload, error) { return g.resultFor(r, res) })
-	return g.audit("resolve", id, revision, false, err)
+	return exported(err)
 }
 
 // Release says that an unknown operation did not happen, and frees its key.
 // Before Record.FreeAt it fails with [ErrMaybeRunning], unless forced.
 func (g *Guard) Release(id store.ID, revision int64, force bool) error {
-	return g.audit("release", id, revision, force, g.engine.Release(id, revision, force))
+	return exported(g.engine.Release(id, revision, force))
 }
 
 // Delete removes a record in any state, after which a retry runs the operation
 // again. One that may be running needs force. Other processes may go on
 // replaying a deleted result for five seconds.
 func (g *Guard) Delete(id store.ID, revision int64, force bool) error {
-	return g.audit("delete", id, revision, force, g.engine.Delete(id, revision, force))
+	return exported(g.engine.Delete(id, revision, force))
 }
 
 // Resend queues a webhook that was given up on, under the same webhook-id.
 func (g *Guard) Resend(id store.ID, revision int64) error {
-	return g.audit("resend", id, revision, false, g.engine.Resend(id, revision))
-}
-
-func (g *Guard) audit(action string, id store.ID, revision int64, forced bool, err error) error {
-	log := g.cfg.Logger.With("action", action, "id", id.String(), "revision", revision, "forced", forced)
-	if err != nil {
-		log.Info("an operator's change failed", "error", err)
-		return translate(err)
-	}
-	log.Warn("an operator changed a record")
-	return nil
+	return exported(g.engine.Resend(id, revision))
 }
 
 // Sweep reclaims the space of expired records now, and returns how many there

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/store"
@@ -55,8 +54,8 @@ func parseQuery(raw string) (q Query, err error) {
 		return q, invalid("The query cannot be read: %s.", err)
 	}
 	for name, given := range values {
-		if len(given) > 1 || !utf8.ValidString(given[0]) || strings.Contains(given[0], "\x00") {
-			return q, invalid("Give %.60q once, in UTF-8 and without NUL.", name)
+		if len(given) > 1 {
+			return q, invalid("Give %.60q once.", name)
 		}
 		if err := q.set(name, given[0]); err != nil {
 			return q, err

@@ -50,7 +50,7 @@ func (e *Engine) List(f store.Filter, cursor string) ([]*Record, string, error) 
 
 // Resolve supplies the result of an unknown operation.
 func (e *Engine) Resolve(id store.ID, rev int64, result func(*Record) (Payload, error)) error {
-	return e.intervene(id, rev, func(r *Record) (*Record, error) {
+	return e.intervene("resolve", id, rev, false, func(r *Record) (*Record, error) {
 		if err := r.require(r.State == Unknown || r.State == Interrupted, "only an unknown outcome can be resolved"); err != nil {
 			return nil, err
 		}
@@ -61,7 +61,7 @@ func (e *Engine) Resolve(id store.ID, rev int64, result func(*Record) (Payload, 
 
 // Release frees the key of an unknown operation that did not happen.
 func (e *Engine) Release(id store.ID, rev int64, force bool) error {
-	return e.intervene(id, rev, func(r *Record) (*Record, error) {
+	return e.intervene("release", id, rev, force, func(r *Record) (*Record, error) {
 		if err := r.require(r.State == Unknown, "only an unknown outcome can be released"); err != nil {
 			return nil, err
 		}
@@ -74,14 +74,14 @@ func (e *Engine) Release(id store.ID, rev int64, force bool) error {
 
 // Delete removes a record in any state.
 func (e *Engine) Delete(id store.ID, rev int64, force bool) error {
-	return e.intervene(id, rev, func(r *Record) (*Record, error) {
+	return e.intervene("delete", id, rev, force, func(r *Record) (*Record, error) {
 		return r.become(Absent), r.over(force)
 	})
 }
 
 // Resend queues a webhook that was given up on.
 func (e *Engine) Resend(id store.ID, rev int64) error {
-	return e.intervene(id, rev, func(r *Record) (*Record, error) {
+	return e.intervene("resend", id, rev, false, func(r *Record) (*Record, error) {
 		next := r.again(0)
 		next.Attempts = 0
 		return next, r.require(r.Queue == store.Undelivered, "only a failed webhook can be resent")
@@ -89,7 +89,7 @@ func (e *Engine) Resend(id store.ID, rev int64) error {
 }
 
 // intervene changes a record if it is still at the revision that the operator saw.
-func (e *Engine) intervene(id store.ID, rev int64, change func(*Record) (*Record, error)) error {
+func (e *Engine) intervene(action string, id store.ID, rev int64, forced bool, change func(*Record) (*Record, error)) error {
 	s, err := e.snapshot(id)
 	switch {
 	case err != nil:
@@ -108,6 +108,9 @@ func (e *Engine) intervene(id store.ID, rev int64, change func(*Record) (*Record
 	if err == nil && !applied {
 		return ErrStale
 	}
+	// A write that failed is logged too, since it may have been applied.
+	e.Logger.Warn("an operator changed a record", "action", action, "id", id.String(), "scope", s.Scope, "key", s.Key,
+		"was", s.State, "revision", rev, "forced", forced, "confirmed", applied)
 	return err
 }
 
