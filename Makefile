@@ -8,12 +8,20 @@ build:
 
 test: tools
 	ONCEWARD_TEST_STRICT=1 go test -race -timeout 12m ./...
+	cd bench && go test ./...
+
+torture: tools
+	ONCEWARD_TEST_STRICT=1 ONCEWARD_TEST_FULL=1 go test -count=1 -v -parallel 3 -timeout 30m ./test/torture
+
+bench: tools
+	cd bench && go run .
 
 tools:
 	@scripts/install-test-tools
 
 lint: $(LINT)
 	$(LINT) run ./...
+	cd bench && ../$(LINT) run ./...
 
 $(LINT):
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
