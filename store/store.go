@@ -74,6 +74,11 @@ var (
 	// disk is not a refusal: those pass.
 	ErrRefused = errors.New("the store refuses this record")
 
+	// ErrDamaged is wrapped by the error for a record whose stored bytes are
+	// damaged or partly missing. Such a record is not absent, and trying again
+	// does not mend it.
+	ErrDamaged = errors.New("the stored bytes are damaged")
+
 	// ErrSpoiled is wrapped by the error from a transaction that its handler has
 	// rolled back, or has broken with a statement that failed.
 	ErrSpoiled = errors.New("the handler has spoiled its transaction")

@@ -68,8 +68,11 @@ func (b *bodies) read(id store.ID, f bodyFile) ([]byte, error) {
 	_ = b.readers.Acquire(context.Background(), 1) // it fails only if the context ends
 	defer b.readers.Release(1)
 	body, err := os.ReadFile(b.path(id, f))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w: %w", store.ErrDamaged, err)
+	}
 	if err == nil && int64(crc32.Checksum(body, castagnoli)) != f.sum {
-		return nil, errDamaged
+		return nil, store.ErrDamaged
 	}
 	return body, err
 }

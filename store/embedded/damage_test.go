@@ -3,7 +3,9 @@ package embedded
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"testing"
@@ -47,6 +49,61 @@ func TestDamageIsNeverAbsence(t *testing.T) {
 			failsWith(t, err, "cannot read record", "backup")
 			_, err = s.Swap(t.Context(), w)
 			failsWith(t, err, "cannot read record", "backup")
+			if !errors.Is(err, store.ErrDamaged) {
+				t.Errorf("%v is not ErrDamaged", err)
+			}
+		})
+	}
+}
+
+func TestADamagedRecordHoldsUpNoOther(t *testing.T) {
+	for _, queue := range []store.Queue{store.Jobs, store.Leases} {
+		t.Run(string(queue), func(t *testing.T) {
+			ctx, dir := t.Context(), t.TempDir()
+			s := mustOpen(t, dir)
+			live, expired, good := newWrite("live", 1), newWrite("expired", 1), newWrite("good", 1)
+			live.TTL, expired.TTL, good.TTL = time.Hour, time.Millisecond, time.Hour
+			for _, w := range []store.Write{live, expired, good} {
+				w.Queue, w.DueIn = queue, 0
+				apply(t, s, w)
+			}
+			for _, id := range []store.ID{live.ID, expired.ID} {
+				r, err := s.find(id)
+				check(t, err)
+				check(t, s.db.Delete(r.appendKey(nil), nil))
+				check(t, s.db.Set(r.appendKey(nil), []byte("rubbish"), nil))
+			}
+			check(t, s.Close())
+			time.Sleep(expired.TTL)
+			var log bytes.Buffer
+			s, err := Open(dir, slog.New(slog.NewTextHandler(&log, nil)))
+			check(t, err)
+			defer s.Close()
+
+			due, dueErr := s.Due(ctx, queue, 1)
+			all, _, allErr := s.List(ctx, store.Filter{Limit: 9}, "")
+			queued, _, queuedErr := s.List(ctx, store.Filter{Queue: queue, Limit: 9}, "")
+			check(t, errors.Join(dueErr, allErr, queuedErr))
+			for _, got := range [][]store.Snapshot{due, all, queued} {
+				if len(got) != 1 || got[0].ID != good.ID {
+					t.Errorf("got %v, want the sound record alone", got)
+				}
+			}
+			if n := bytes.Count(log.Bytes(), []byte("skipping a damaged record")); n != 1 {
+				t.Errorf("the damage is logged %d times, want once", n)
+			}
+
+			swept, sweepErr := s.Sweep(ctx, 9)
+			left, countErr := s.Count(ctx, queue)
+			snap, getErr := s.Get(ctx, expired.ID)
+			check(t, errors.Join(sweepErr, countErr, getErr))
+			// Leases counts only what it could read at Open.
+			if want := map[store.Queue]int{store.Jobs: 2, store.Leases: 1}[queue]; swept != 1 || left != want || snap.Rev != 0 {
+				t.Errorf("swept %d, leaving %d queued and revision %d; want 1, %d and 0", swept, left, snap.Rev, want)
+			}
+			if _, err := s.Get(ctx, live.ID); !errors.Is(err, store.ErrDamaged) {
+				t.Errorf("the damaged record that has not expired gives %v", err)
+			}
 		})
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/google/btree"
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/onceward/onceward/store"
 )
@@ -26,6 +27,7 @@ type Store struct {
 	disk   *disk
 	bodies *bodies
 	log    *slog.Logger
+	damage rate.Sometimes // paces the log of damaged records, which every poll meets again
 
 	// Every call holds a read lock on calls. Close takes the write lock for good.
 	calls      sync.RWMutex
@@ -70,6 +72,7 @@ func open(dir string, log *slog.Logger, fs vfs.FS) (*Store, error) {
 		disk:           &disk{FS: fs, dir: f.path, log: log},
 		bodies:         &bodies{dir: filepath.Join(f.path, bodiesDir), writers: semaphore.NewWeighted(bodyWriters), readers: semaphore.NewWeighted(bodyReaders)},
 		log:            log,
+		damage:         rate.Sometimes{Interval: time.Minute},
 		wake:           make(chan struct{}, 1),
 		bulk:           semaphore.NewWeighted(maxBulk),
 		expiring:       &timeline{prefix: []byte{recordSpace}},

@@ -9,6 +9,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
+
 	"github.com/onceward/onceward/store"
 )
 
@@ -118,12 +120,10 @@ func (r *record) appendValue(b []byte) []byte {
 	return b
 }
 
-var errDamaged = errors.New("the stored bytes are damaged")
-
 // decode is the inverse of appendValue. The record does not refer to value.
 func decode(id store.ID, value []byte) (*record, error) {
 	if len(value) < 4 || binary.BigEndian.Uint32(value) != crc32.Checksum(value[4:], castagnoli) {
-		return nil, errDamaged
+		return nil, store.ErrDamaged
 	}
 	d, r := decoder{rest: bytes.Clone(value[4:])}, &record{}
 	r.ID, r.Rev, r.Status = id, d.number(), int(d.number())
@@ -132,7 +132,7 @@ func decode(id store.ID, value []byte) (*record, error) {
 	r.Scope, r.Key, r.State, r.Queue = string(d.bytes()), string(d.bytes()), string(d.bytes()), store.Queue(d.bytes())
 	r.Meta, r.Body = d.bytes(), d.bytes()
 	if d.failed || len(d.rest) > 0 || r.Rev == 0 {
-		return nil, errDamaged
+		return nil, store.ErrDamaged
 	}
 	return r, nil
 }
@@ -178,5 +178,12 @@ func micros(t time.Time) int64 {
 }
 
 func unreadable(id store.ID, err error) error {
-	return fmt.Errorf("cannot read record %s (%s): check the disk, and restore the data folder from a backup if this lasts", id, firstLine(err))
+	cause := errors.New(firstLine(err))
+	switch {
+	case errors.Is(err, store.ErrDamaged):
+		cause = err
+	case pebble.IsCorruptionError(err):
+		cause = fmt.Errorf("%w: %w", store.ErrDamaged, cause)
+	}
+	return fmt.Errorf("cannot read record %s (%w): check the disk, and restore the data folder from a backup if this lasts", id, cause)
 }

@@ -24,7 +24,7 @@ func (s *Store) loadQueues() error {
 	var damage error
 	countErr := s.scan([]byte{countSpace}, []byte{countSpace + 1}, func(key, value []byte) bool {
 		if len(value) != 8 {
-			damage = errDamaged
+			damage = store.ErrDamaged
 			return false
 		}
 		s.counts[store.Queue(key[1:])] = int(binary.BigEndian.Uint64(value))
@@ -126,13 +126,17 @@ func (s *Store) List(ctx context.Context, f store.Filter, cursor string) ([]stor
 	return page, "", nil
 }
 
-// summary is Get without the body.
+// summary is Get without the body. It passes over a damaged record, which must
+// not hold up those behind it.
 func (s *Store) summary(ctx context.Context, id store.ID) (store.Snapshot, error) {
 	if err := ctx.Err(); err != nil {
 		return store.Snapshot{}, err
 	}
 	r, err := s.take(ctx, id)
-	if err != nil {
+	if errors.Is(err, store.ErrDamaged) {
+		s.damage.Do(func() { s.log.Error("skipping a damaged record", "dir", s.disk.dir, "error", err) })
+		return store.Absent(id, clock()), nil
+	} else if err != nil {
 		return store.Snapshot{}, err
 	}
 	s.release(id)

@@ -92,7 +92,7 @@ func (s *Store) find(id store.ID) (*record, error) {
 	}
 	r, err := s.read(id, key)
 	if r == nil && err == nil {
-		err = errDamaged
+		err = store.ErrDamaged
 	}
 	return r, err
 }

@@ -1,9 +1,12 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
+
+	"github.com/onceward/onceward/store"
 )
 
 // Sweep implements [store.Store]. The disk space follows within seconds, once
@@ -29,6 +32,12 @@ func (s *Store) Sweep(ctx context.Context, limit int) (int, error) {
 			}
 			// A record that has been rewritten since the scan is under another key.
 			r, err := s.read(p.id, t.key(p))
+			if errors.Is(err, store.ErrDamaged) {
+				r, err = s.outline(t, p)
+				s.damage.Do(func() {
+					s.log.Error("removing a damaged record that has expired", "dir", s.disk.dir, "id", p.id.String())
+				})
+			}
 			if r != nil {
 				durable = s.submit(change{id: p.id, old: r})
 			} else {
@@ -44,6 +53,30 @@ func (s *Store) Sweep(ctx context.Context, limit int) (int, error) {
 		return n, nil
 	}
 	return n, s.wait(ctx, durable)
+}
+
+// outline rebuilds from the keys alone what it takes to remove the damaged record
+// at p, whose ID the caller holds. Its body's file, if any, goes at the next Open.
+func (s *Store) outline(t *timeline, p place) (*record, error) {
+	r := &record{Record: store.Record{ID: p.id, ExpiresAt: time.UnixMicro(p.at)}}
+	if t == s.expiringLeases {
+		r.Queue = store.Leases
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return cmp.Or(s.leases[p.id], r), nil
+	}
+	for queue, entries := range s.queues {
+		err := s.scan(entries.prefix, entries.key(place{at: never}), func(key, _ []byte) bool {
+			if due := placeIn(key); due.id == p.id {
+				r.Queue, r.DueAt = queue, time.UnixMicro(due.at)
+			}
+			return r.Queue == ""
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
 }
 
 // maintain watches the disk's free space, and wins back that of swept records.

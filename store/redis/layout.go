@@ -215,5 +215,5 @@ func (b bodyRef) matches(body []byte) bool {
 }
 
 func (sh *shard) damaged(id store.ID) error {
-	return fmt.Errorf("redis: the record at %s is damaged; restore it, or delete that key if the operation may run again", sh.recordKey(id))
+	return fmt.Errorf("redis: cannot read the record at %s (%w); restore it, or delete that key if the operation may run again", sh.recordKey(id), store.ErrDamaged)
 }

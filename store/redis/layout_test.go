@@ -51,7 +51,9 @@ func TestDamageIsNeverAbsence(t *testing.T) {
 		_, err := s.Get(t.Context(), w.ID)
 		wantError(t, err, "damaged")
 		_, err = s.Swap(t.Context(), w)
-		wantError(t, err, "damaged")
+		if !errors.Is(err, store.ErrDamaged) {
+			t.Fatalf("Swap gave %v, want ErrDamaged", err)
+		}
 	}
 	for i := range len(value) {
 		flipped := []byte(value)
