@@ -77,7 +77,7 @@ type attempt struct {
 	mu      sync.Mutex
 	outcome Outcome
 	failure error
-	stepped bool
+	steps   map[string]bool // true while one runs, and once it has succeeded
 }
 
 type attemptKey struct{}
@@ -160,8 +160,14 @@ func (a *attempt) said() (Outcome, error) {
 }
 
 // selfHealing reports whether a failed attempt may simply be followed by another.
-func (a *attempt) selfHealing() bool {
-	return a.run.Claim.Recovery == engine.Rollback || a.run.Claim.Recovery == engine.Resume
+func (a *attempt) selfHealing() bool { return a.run.Claim.Recovery.SelfHealing() }
+
+// allowed returns what becomes of an outcome that the application names.
+func (a *attempt) allowed(outcome Outcome) Outcome {
+	if outcome == Unknown && a.selfHealing() {
+		return Release
+	}
+	return outcome
 }
 
 // failed returns the outcome and the caller's error for an attempt that has no answer.
@@ -175,8 +181,10 @@ func (a *attempt) failed(failure error) (Outcome, *Error) {
 
 func interruption(failure error, recovery engine.Recovery, timedOut bool) *Error {
 	own, isOwn := errors.AsType[*Error](failure)
-	healing := recovery == engine.Rollback || recovery == engine.Resume
-	switch {
+	_, recorded := errors.AsType[*RecordedError](failure)
+	switch healing := recovery.SelfHealing(); {
+	case recorded && healing:
+		return ErrStepFailed.Because(failure)
 	case isOwn && (healing || own.Code == ErrUpstreamUnreachable.Code):
 		return own
 	case healing:
@@ -204,7 +212,7 @@ func (a *attempt) end(outcome Outcome, result engine.Payload, cause string, retr
 	}
 	a.rollback()
 	a.mu.Lock()
-	stepped := a.stepped
+	stepped := len(a.steps) > 0
 	a.mu.Unlock()
 	if outcome == Release && !stepped {
 		_ = a.run.Release(cause, retryAfter)

@@ -33,6 +33,13 @@ func (x *exchange) readBody() ([]byte, error) {
 		}
 		return nil, err
 	}
+	if len(body) == 0 && (r.ContentLength > 0 || len(r.PostForm) > 0 || r.MultipartForm != nil) {
+		// Outer middleware has read it. A plain form, as CSRF checks parse, is all there still.
+		if len(r.PostForm) == 0 || r.MultipartForm != nil {
+			return nil, ErrBodyConsumed
+		}
+		body = []byte(r.PostForm.Encode())
+	}
 	r.Body, r.GetBody = io.NopCloser(bytes.NewReader(body)), nil
 	if len(r.Trailer) == 0 {
 		r.ContentLength, r.TransferEncoding = int64(len(body)), nil

@@ -1,12 +1,9 @@
 package onceward
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"net"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -22,32 +19,23 @@ type caller struct {
 	credentials []credentials.Credential
 }
 
-// A scope is part of the stored format. It is one of
-//
-//	TENANT              for requests; usually empty
-//	TENANT@IDENTITY     for requests by a verified caller
-//	either, and #hopN   for a request that follows a redirect
-//	KIND:...            for calls, steps and webhooks
-//
-// TENANT is escaped so that it holds neither @ nor a colon: no caller can name
-// another's scope.
 func (s *shared) callerOf(r *http.Request) (caller, error) {
-	c := caller{scope: url.QueryEscape(s.tenantOf(r))}
+	var identity string
 	if s.cfg.Identity != nil {
-		identity, err := s.cfg.Identity(r)
+		var err error
+		identity, err = s.cfg.Identity(r)
 		if own, ok := errors.AsType[*Error](err); ok {
-			return c, own
+			return caller{}, own
 		} else if err != nil {
-			return c, ErrUnauthorized.Because(err)
-		}
-		if c.verified = identity != ""; c.verified {
-			c.scope += "@" + (&url.URL{Path: identity}).EscapedPath()
+			return caller{}, ErrUnauthorized.Because(err)
 		}
 	}
+	c := caller{scope: requestScope(s.tenantOf(r), identity), verified: identity != ""}
 	if !c.verified {
 		c.credentials = s.credentials.Find(r)
+	} else if len(s.cfg.Credentials) > 0 {
+		c.credentials = slices.DeleteFunc(s.credentials.Find(r), s.credentials.BuiltIn)
 	}
-	c.scope = shortScope(c.scope)
 	return c, nil
 }
 
@@ -63,20 +51,6 @@ func (s *shared) tenantOf(r *http.Request) string {
 		return digest(tenant) // scopes are stored and logged as they are
 	}
 	return tenant
-}
-
-// shortScope bounds an escaped scope and keeps it distinct: escaping never yields #.
-func shortScope(scope string) string {
-	const longest = 512
-	if len(scope) <= longest {
-		return scope
-	}
-	return scope[:longest] + "#" + digest(scope)
-}
-
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:16])
 }
 
 // proof is what a record keeps of the caller.

@@ -32,8 +32,8 @@ type Config struct {
 	// Scope does the same from code. Set one or the other.
 	Scope func(*http.Request) string
 	// Identity returns the verified caller, who gets a key space of their own.
-	// Credentials are then not compared, so a refreshed token gets its replay.
-	// With "" the caller is unidentified, and they are. An error refuses the
+	// Only the listed Credentials are then compared, so a refreshed token gets its
+	// replay. With "" the caller is unidentified, and all are. An error refuses the
 	// request: as it is if it is an [*Error], and otherwise with 401.
 	Identity func(*http.Request) (string, error)
 	// Credentials and IgnoreCredentials adjust what a retry must have in common

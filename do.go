@@ -1,12 +1,12 @@
 package onceward
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/onceward/onceward/internal/engine"
@@ -65,7 +65,7 @@ func Do[In, Out any](ctx context.Context, g *Guard, op Op, input In, fn func(con
 		defer g.gate.leave()
 	}
 	return call(ctx, g, &engine.Op{
-		Scope: shortScope("do:" + url.QueryEscape(op.Name) + "/" + url.QueryEscape(op.Scope)), Key: op.Key, Label: op.Name,
+		Scope: callScope(op), Key: op.Key, Label: op.Name,
 		Terms: g.terms, Ignore: g.ignore, Request: fingerprint.Request{ContentType: "application/json", Body: body},
 	}, func(ctx context.Context) (Out, error) { return fn(ctx, input) })
 }
@@ -75,7 +75,7 @@ func call[Out any](ctx context.Context, g *Guard, op *engine.Op, fn func(context
 	if err := ctx.Err(); err != nil {
 		return out, err
 	}
-	op.ID, op.Kind, op.Wait = store.NewID(op.Scope, op.Key), engine.Call, g.policy.Wait
+	op.ID, op.Kind, op.Wait, op.Inner = store.NewID(op.Scope, op.Key), engine.Call, g.policy.Wait, Guarded(ctx)
 	report := report{Event: Event{ID: op.ID, Scope: op.Scope, Key: op.Key}}
 	ctx = g.startReport(ctx, &report, op.Label)
 	defer g.finishReport(ctx, &report)
@@ -95,7 +95,9 @@ func call[Out any](ctx context.Context, g *Guard, op *engine.Op, fn func(context
 	if res.status >= http.StatusBadRequest {
 		return out, &RecordedError{string(res.body)}
 	}
-	if err := json.Unmarshal(res.body, &out); err != nil {
+	decoder := json.NewDecoder(bytes.NewReader(res.body))
+	decoder.UseNumber() // a float would round a large number in an untyped result
+	if err := decoder.Decode(&out); err != nil {
 		return out, report.fail(ErrRecordUnreadable.Because(fmt.Errorf("the kept result of %s does not fit %T: %w", op.Label, out, err)))
 	}
 	return out, nil
@@ -142,7 +144,7 @@ func (a *attempt) judgeCall(err error) (Outcome, *Error) {
 	case failure != nil:
 		return a.failed(failure)
 	case outcome.valid():
-		return outcome, nil
+		return a.allowed(outcome), nil
 	case err != nil && a.selfHealing():
 		return Release, nil
 	case err != nil && a.Err() != nil:

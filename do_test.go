@@ -238,3 +238,37 @@ func TestStepNeedsAResumablePolicy(t *testing.T) {
 		equal(t, "the number of steps run", len(s.ran), 0)
 	})
 }
+
+func TestStepNameCannotBeUsedTwice(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		g := newGuard(t, onceward.Config{Policy: onceward.Policy{Resumable: true}})
+		_, err := onceward.Do(t.Context(), g, charge, 0, func(ctx context.Context, _ int) (n int, err error) {
+			for i := 0; i < 2 && err == nil; i++ {
+				n, err = onceward.Step(ctx, "pay", func(context.Context) (int, error) { return i, nil })
+			}
+			return n, err
+		})
+		if err == nil || !strings.Contains(err.Error(), "a name of its own") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestKeptErrorOfAStepEndsTheRetries(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		_, h := resumable(t, onceward.Config{}, &steps{inside: func(string) error { return errors.New("declined") }})
+		post(t, h, "k").is(503, "interrupted")
+		post(t, h, "k").is(424, "step_failed").has("X-Should-Retry", "false")
+	})
+}
+
+func TestUntypedResultKeepsItsDigits(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		g := newGuard(t, onceward.Config{})
+		for range 2 {
+			got, err := onceward.Do(t.Context(), g, charge, 0, func(context.Context, int) (any, error) { return 1<<53 + 1, nil })
+			wantErr(t, err, nil)
+			equal(t, "the result", fmt.Sprint(got), "9007199254740993")
+		}
+	})
+}

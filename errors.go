@@ -44,8 +44,10 @@ var (
 	ErrRequestTooLarge     = final(413, "request_too_large", "The request's body is too large, so nothing ran. Send less.")
 	ErrKeyReused           = final(422, "key_reused", "This key was used for a different request. To retry that one, send it unchanged; a new operation needs a new key.")
 	ErrOtherCaller         = final(422, "key_owned_by_other_caller", "This key was used with other credentials. If this is a retry, the operation may have run: send the first request's credentials, and not a new key.")
+	ErrStepFailed          = final(424, "step_failed", "A step of this operation failed, and a retry would get the same failure. Its earlier steps have run.")
 	ErrRateLimited         = passing(429, "rate_limited", "This caller is starting new operations too fast, so nothing ran. Retry later with the same key.")
 	ErrOutcomeUnknown      = final(500, "outcome_unknown", "The operation was interrupted and may or may not have run. Check its effect, or ask the service's operator."+noNewKey)
+	ErrBodyConsumed        = final(500, "body_consumed", "The server read the request's body before it could be checked, so nothing ran. Its idempotency middleware must come before whatever reads the body.")
 	ErrRecordUnreadable    = final(500, "record_unreadable", "This key has a record that the server cannot read, so the operation may have run. Ask the service's operator."+noNewKey)
 	ErrUpstreamUnreachable = passing(502, "upstream_unreachable", "The service could not be reached, so nothing ran. Retry with the same key.")
 	ErrStoreUnavailable    = passing(503, "store_unavailable", "The record of this key cannot be read or saved just now. Retry with the same key."+noNewKey)
@@ -78,6 +80,7 @@ var translations = []struct {
 	{inner: engine.ErrStore, outer: ErrStoreUnavailable},
 	{inner: engine.ErrUnreadable, outer: ErrRecordUnreadable},
 	{inner: engine.ErrWaiters, outer: ErrOverloaded},
+	{inner: engine.ErrClosed, outer: errShuttingDown},
 	{inner: engine.ErrQueueFull, outer: errQueueFull},
 	{inner: engine.ErrNotFound, outer: ErrNotFound},
 	{inner: engine.ErrSuperseded, outer: ErrInProgress.saying("This key was settled elsewhere while the request ran. Retry with the same key to get the recorded answer." + noNewKey)},

@@ -44,14 +44,14 @@ func (x *exchange) execute(run *engine.Run, h *handover) error {
 	} else if x.Status = rec.status; outcome != Keep {
 		cause, retryAfter = "the application answered "+strconv.Itoa(rec.status), rec.retryAfter()
 	}
-	if outcome == Release && run.Claim.Kind == engine.Job && endsJob(run.Claim, rec.status) {
+	if outcome == Release && run.Claim.Kind == engine.Job && endsJob(run.Claim, rec.status, failure) {
 		a.rollback()
 		outcome = Keep
 	}
 	x.Result = outcome.result()
 
 	if outcome == Keep && len(x.cfg.EncryptionKeys) > 0 {
-		x.hold.Take(a, int64(len(rec.body))) // for the sealed copy
+		rec.reserve(int64(len(rec.body))) // for the sealed copy
 	}
 	err = a.end(outcome, rec.payload(x.policy.ReplayCookies), cause, retryAfter)
 	if errors.Is(err, engine.ErrRolledBack) {
@@ -87,7 +87,7 @@ func (x *exchange) judge(a *attempt, rec *recorder) (Outcome, *Error) {
 	silent := rec.status == 0
 	rec.close()
 	outcome, failure := a.said()
-	outcome = cmp.Or(outcome, rec.outcome)
+	outcome = a.allowed(cmp.Or(outcome, rec.outcome))
 	if outcome != "" && !outcome.valid() {
 		x.cfg.Logger.Warn("ignored an Idempotency-Outcome that is not keep, release or unknown", "outcome", string(outcome))
 		outcome = ""
@@ -101,8 +101,6 @@ func (x *exchange) judge(a *attempt, rec *recorder) (Outcome, *Error) {
 		return a.failed(failure)
 	case rec.short():
 		return a.failed(fmt.Errorf("the response ended after %d of %d bytes", rec.written, rec.length))
-	case outcome == Unknown && a.selfHealing():
-		return Release, nil
 	case outcome != "":
 		return outcome, nil
 	case gaveUp:

@@ -117,12 +117,15 @@ func (g *Guard) Drain() {
 // save their results. Those that are still running when ctx ends may become unknown.
 func (g *Guard) Shutdown(ctx context.Context) error {
 	g.Drain()
+	g.engine.Close()
 	err := g.gate.close(ctx)
 	if engineErr := g.engine.Shutdown(ctx); err != nil || engineErr != nil {
 		return fmt.Errorf("onceward: stopped with work unfinished: %w", ctx.Err())
 	}
 	return nil
 }
+
+var errShuttingDown = ErrOverloaded.saying("This server is shutting down. Retry with the same key.")
 
 // gate counts the operations in progress.
 type gate struct {
@@ -138,7 +141,7 @@ func (g *gate) enter() error {
 	switch {
 	case g.closed.Load():
 		g.leave()
-		return ErrOverloaded.saying("This server is shutting down. Retry with the same key.")
+		return errShuttingDown
 	case n > g.limit:
 		g.leave()
 		return ErrOverloaded
@@ -148,10 +151,7 @@ func (g *gate) enter() error {
 
 func (g *gate) leave() {
 	if g.inside.Add(-1) == 0 && g.closed.Load() {
-		select {
-		case g.empty <- struct{}{}:
-		default:
-		}
+		signal(g.empty)
 	}
 }
 

@@ -56,6 +56,10 @@ func send(t *testing.T, h http.Handler, method, target string, headers ...string
 	for pair := range slices.Chunk(headers, 2) {
 		r.Header.Set(pair[0], pair[1])
 	}
+	return serve(t, h, r)
+}
+
+func serve(t *testing.T, h http.Handler, r *http.Request) reply {
 	w := httptest.NewRecorder()
 	h.ServeHTTP(w, r)
 	return reply{w, t}

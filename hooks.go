@@ -114,6 +114,8 @@ func (r *report) level() (slog.Level, string) {
 	case r.Err == nil:
 	case errors.Is(r.Err, ErrRecordUnreadable):
 		return slog.LevelError, "a record cannot be read"
+	case errors.Is(r.Err, ErrBodyConsumed):
+		return slog.LevelError, "outer middleware has read the body; put the guard before it"
 	case errors.Is(r.Err, ErrOtherCaller):
 		return slog.LevelWarn, "refused a retry with other credentials"
 	case errors.Is(r.Err, ErrInterrupted):

@@ -254,3 +254,31 @@ func TestJobSealedWithAnotherKeyWaitsForIt(t *testing.T) {
 		send(t, wrong, "GET", job+"/result", "Authorization", "Bearer two").is(404, "not_found")
 	})
 }
+
+func TestJobThatStopsStreamingAtItsTimeoutHasNoResult(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		s := newJobServer(t, onceward.Config{Jobs: &onceward.Jobs{Timeout: time.Second}}, func(w http.ResponseWriter, r *http.Request) {
+			fmt.Fprint(w, "row 1 of 2")
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+		}).working()
+		post(t, s, "k", "Prefer", "respond-async, wait=9").is(500, "outcome_unknown")
+	})
+}
+
+func TestResumableJobWaitsForItsStep(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		three := &steps{}
+		three.inside = func(string) error {
+			if len(three.ran) == 1 {
+				panic("crash")
+			}
+			return nil
+		}
+		policy := onceward.Policy{Resumable: true, OnUnknown: onceward.Rerun}
+		s := newJobServer(t, onceward.Config{Policy: policy, Jobs: &onceward.Jobs{Timeout: time.Minute}}, three.ServeHTTP).working()
+		job := queue(t, s, "k")
+		time.Sleep(3 * time.Minute)
+		send(t, s, "GET", job+"/result").is(200, "[2 3 4]")
+	})
+}

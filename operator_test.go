@@ -130,3 +130,25 @@ func TestRerunTellsTheClientToRetry(t *testing.T) {
 		equal(t, "the number of runs", runs.Load(), 2)
 	})
 }
+
+func TestRecordsNameTheCallerAsTheApplicationKnowsIt(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		const tenant, identity = "do:acme/eu @1", "https://login.example|a b#c@%"
+		g, h := resumable(t, onceward.Config{
+			Scope:    func(*http.Request) string { return tenant },
+			Identity: func(*http.Request) (string, error) { return identity, nil },
+		}, &steps{})
+		post(t, h, "k").is(200, "")
+		_, err := onceward.Do(t.Context(), g, onceward.Op{Name: "a/b", Key: "k", Scope: tenant}, 0, func(ctx context.Context, _ int) (int, error) {
+			return onceward.Step(ctx, "c/d", func(context.Context) (int, error) { return 0, nil })
+		})
+		wantErr(t, err, nil)
+		records, _, err := g.List(onceward.Filter{Key: "k"}, "")
+		wantErr(t, err, nil)
+		equal(t, "the number of records", len(records), 6)
+		for _, r := range records {
+			equal(t, "the tenant of "+r.Operation, r.Tenant, tenant)
+			equal(t, "whether "+r.Operation+" has the identity", r.Identity == identity, r.Operation != "a/b" && r.Operation != "c/d")
+		}
+	})
+}

@@ -43,10 +43,14 @@ type Record struct {
 	ID store.ID
 	// Revision changes with every write. An operator's change names the one that they saw.
 	Revision int64
-	Scope    string
-	Key      string
-	State    State
-	Kind     Kind
+	// Scope is the key space, in Onceward's own notation.
+	Scope string
+	// Tenant and Identity are what the application gave as the scope and the caller, if anything.
+	Tenant, Identity string
+	// Key is the caller's. A step has that of its operation.
+	Key   string
+	State State
+	Kind  Kind
 	// Operation is a request's method and path, or the name of a Do or a Step.
 	Operation string
 	// JobID is set for a job.
@@ -88,6 +92,7 @@ func describe(in *engine.Record) Record {
 		Operation: in.Label, Status: in.Status, Attempts: in.Attempts, Cause: in.Cause, Sealed: in.Sealed,
 		Undelivered: in.Queue == store.Undelivered, CreatedAt: in.CreatedAt, ExpiresAt: in.ExpiresAt,
 	}
+	r.Tenant, r.Identity = parseScope(in.Scope)
 	for _, c := range in.Caller {
 		r.Credentials = append(r.Credentials, c.Name)
 	}

@@ -26,6 +26,7 @@ type recorder struct {
 
 	length  int64 // as the handler declared it, or -1
 	written int64
+	flushed bool
 	stream  *stream
 }
 
@@ -99,13 +100,19 @@ func (rec *recorder) Write(p []byte) (int, error) {
 func (rec *recorder) keep(p []byte) {
 	if need := int64(len(rec.body) + len(p)); need > int64(cap(rec.body)) {
 		size := min(max(need, 2*int64(cap(rec.body)), rec.length), rec.x.cfg.MaxResponse)
-		rec.x.hold.Take(rec.attempt, size-int64(cap(rec.body)))
+		rec.reserve(size - int64(cap(rec.body)))
 		rec.body = append(make([]byte, 0, size), rec.body...)
 	}
 	rec.body = append(rec.body, p...)
 	if rec.stream != nil {
 		rec.stream.extend(rec.body, len(p))
 	}
+}
+
+// reserve waits for memory, but not so long that the handler would miss its timeout.
+func (rec *recorder) reserve(n int64) {
+	run := rec.attempt.run
+	rec.x.hold.Take(n, run.Deadline.Add(-run.Claim.Timeout/2))
 }
 
 // pass hands on what is too large to keep, at the client's pace. A client that
@@ -120,6 +127,7 @@ func (rec *recorder) pass(p []byte) {
 // Flush sends what there is, and whatever is written from now on.
 func (rec *recorder) Flush() {
 	rec.WriteHeader(http.StatusOK)
+	rec.flushed = true
 	claim := rec.attempt.run.Claim
 	// With no body, the head is the end. HTTP/1.0 cannot tell the end from a cut.
 	canHoldEnd := rec.length > 0 || rec.length < 0 && rec.x.r.ProtoAtLeast(1, 1)
@@ -179,10 +187,13 @@ func (rec *recorder) close() {
 func (rec *recorder) short() bool { return rec.written < rec.length }
 
 // unbounded reports whether nothing but the handler's return marks the answer's end.
-func (rec *recorder) unbounded() bool { return rec.stream != nil && rec.length < 0 }
+func (rec *recorder) unbounded() bool { return (rec.flushed || rec.stream != nil) && rec.length < 0 }
 
 // send gives the client the answer, or the rest of it.
 func (rec *recorder) send() {
+	if x := rec.x; !rec.tooLarge && !x.hold.Empty() {
+		defer x.hold.Sending(newSender(x.w, x.r).drop)()
+	}
 	if rec.stream != nil {
 		rec.stream.end()
 		rec.applyTrailers(rec.x.w.Header())

@@ -33,6 +33,9 @@ func (x *exchange) replay(record *engine.Record, first bool) error {
 		x.forward()
 		return nil
 	}
+	if !x.hold.Empty() {
+		defer x.hold.Sending(newSender(x.w, x.r).drop)()
+	}
 	h := x.w.Header()
 	res.apply(h)
 	if !first {

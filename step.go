@@ -35,9 +35,9 @@ func step[Out any](ctx context.Context, name string, repeatable bool, fn func(co
 	if checkKey(name) != nil {
 		return none, fmt.Errorf("onceward: %q cannot name a step; use 1 to 255 printable ASCII characters", name)
 	}
-	parent.mu.Lock()
-	parent.stepped = true
-	parent.mu.Unlock()
+	if parent.markStep(name, true) {
+		return none, fmt.Errorf("onceward: the step %q has run in this attempt already; give each step a name of its own", name)
+	}
 
 	g, claim := parent.guard, parent.run.Claim
 	terms := claim.Terms
@@ -48,8 +48,22 @@ func step[Out any](ctx context.Context, name string, repeatable bool, fn func(co
 	if !repeatable {
 		terms.Recovery = recoveries[g.policy.OnUnknown]
 	}
-	// The parent's record has checked the request and the caller. Its series
-	// keeps these steps from a later use of the same key.
-	scope := fmt.Sprintf("step:%s/%x", claim.ID, claim.Series)
-	return call(ctx, g, &engine.Op{Scope: scope, Key: name, Label: name, Terms: terms}, fn)
+	// The parent's record has checked the request and the caller.
+	out, err := call(ctx, g, &engine.Op{Scope: stepScope(claim, name), Key: claim.Key, Label: name, Terms: terms}, fn)
+	if err != nil {
+		parent.markStep(name, false)
+	}
+	return out, err
+}
+
+// markStep notes whether a step's name is taken, and reports whether it was.
+func (a *attempt) markStep(name string, taken bool) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.steps == nil {
+		a.steps = map[string]bool{}
+	}
+	was := a.steps[name]
+	a.steps[name] = taken
+	return was
 }

@@ -56,10 +56,14 @@ func (s sender) send(chunk []byte, flush bool) (err error) {
 	return err
 }
 
+// drop fails the write that is under way, and all after it.
+func (s sender) drop() {
+	_ = http.NewResponseController(s.w).SetWriteDeadline(time.Unix(1, 0)) // a wrapper may not support it
+}
+
 // cut breaks the connection, so that the client cannot take a part for the whole.
 func (s sender) cut() {
-	// The deadline does it even where outer middleware swallows the panic.
-	_ = http.NewResponseController(s.w).SetWriteDeadline(time.Unix(1, 0))
+	s.drop() // in case outer middleware swallows the panic
 	panic(http.ErrAbortHandler)
 }
 
@@ -99,7 +103,7 @@ func (s *stream) pump() {
 	defer close(s.done)
 	defer func() {
 		if recover() != nil { // net/http would survive a panic in outer middleware, and so must this
-			s.drop()
+			s.abandon()
 		}
 	}()
 	for range s.more {
@@ -122,7 +126,7 @@ func (s *stream) sendNext() bool {
 		chunk, s.last = chunk[:n-1], chunk[n-1:]
 	}
 	if s.send(chunk, true) != nil {
-		s.drop()
+		s.abandon()
 		return false
 	}
 	s.mu.Lock()
@@ -131,7 +135,7 @@ func (s *stream) sendNext() bool {
 	return len(s.unsent) > 0
 }
 
-func (s *stream) drop() {
+func (s *stream) abandon() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.dropped = true
@@ -161,7 +165,7 @@ func (s *stream) follow(p []byte, giveUp time.Time) {
 		case <-s.idle:
 		case <-s.done:
 		case <-time.After(max(time.Until(giveUp), time.Second)):
-			s.drop()
+			s.abandon()
 		}
 	}
 }

@@ -154,3 +154,23 @@ func TestTransactionalJob(t *testing.T) {
 	post(t, s, "k", "Prefer", "respond-async, wait=60").is(200, "attempt 2")
 	db.holds(t, "2")
 }
+
+func TestTransactionalDo(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t, pgtest.Database(t))
+	g := newGuard(t, onceward.Config{Store: db, Policy: transactional})
+	attempts := 0
+	for _, want := range []string{"1 try again", "2 <nil>", "2 <nil>"} {
+		n, err := onceward.Do(t.Context(), g, charge, 0, func(ctx context.Context, _ int) (int, error) {
+			attempts++
+			tx, _ := postgres.Tx(ctx)
+			_, err := tx.Exec(ctx, "INSERT INTO orders VALUES ($1)", attempts)
+			if attempts == 1 {
+				err = errors.New("try again")
+			}
+			return attempts, err
+		})
+		equal(t, "the result", fmt.Sprint(n, " ", err), want)
+	}
+	db.holds(t, "2")
+}

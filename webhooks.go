@@ -87,7 +87,8 @@ type message struct {
 	Timestamp time.Time `json:"timestamp"`
 	Data      struct {
 		status
-		Scope string `json:"scope"`
+		Tenant   string `json:"tenant"`
+		Identity string `json:"identity"`
 	} `json:"data"`
 }
 
@@ -101,7 +102,8 @@ func (s *shared) announce(job *engine.Record, event string) error {
 		return fmt.Errorf("%w here: job %s has a webhook due, and this process has no receiver", engine.ErrUnreadable, job.ID)
 	}
 	m := message{Type: event, Timestamp: job.Now.UTC().Truncate(time.Millisecond)}
-	m.Data.status, m.Data.Scope = jobStatus(job), job.Scope
+	m.Data.status = jobStatus(job)
+	m.Data.Tenant, m.Data.Identity = parseScope(job.Scope)
 	body, err := json.Marshal(m)
 	for name, to := range s.webhooks.receivers {
 		if err != nil {
@@ -110,7 +112,7 @@ func (s *shared) announce(job *engine.Record, event string) error {
 		scope := deliveryScope + name
 		key := "msg_" + digest(fmt.Sprintf("%s %s %d %s", jobID(job), event, job.Attempts, name))
 		_, err = s.engine.Begin(context.Background(), &engine.Op{
-			ID: store.NewID(scope, key), Scope: scope, Key: key, Kind: engine.Delivery, Terms: deliveryTerms,
+			ID: store.NewID(scope, key), Scope: scope, Key: key, Kind: engine.Delivery, Inner: true, Terms: deliveryTerms,
 			Label: fmt.Sprintf("%s of %s to %s", event, job.Key, to.origin),
 			Input: func() engine.Payload { return engine.Payload{Body: body} },
 		})

@@ -93,15 +93,10 @@ func (h *handover) reclaim() (reclaimed bool) {
 
 // endsJob reports whether a refusal is the job's result: waiting will not
 // change it, or has not for as long as results are kept.
-func endsJob(job *engine.Record, status int) bool {
-	switch status {
-	case http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests:
-	default:
-		if status/100 == 4 {
-			return true
-		}
-	}
-	return job.Attempts > 1 && job.Now.Sub(job.CreatedAt) > job.TTL
+func endsJob(job *engine.Record, status int, failure *Error) bool {
+	transient := status/100 != 4 || failure != nil && failure.Retryable ||
+		status == http.StatusRequestTimeout || status == http.StatusTooEarly || status == http.StatusTooManyRequests
+	return !transient || job.Attempts > 1 && job.Now.Sub(job.CreatedAt) > job.TTL
 }
 
 // nobody is a client that is not there.

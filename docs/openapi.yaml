@@ -296,7 +296,8 @@ components:
       enum: [
         key_missing, key_invalid, key_reused, key_owned_by_other_caller, unauthorized, not_found, in_progress,
         request_incomplete, request_too_large, response_too_large, rate_limited, overloaded, interrupted, outcome_unknown,
-        record_unreadable, upstream_unreachable, upstream_failed, store_unavailable,
+        record_unreadable, step_failed, body_consumed,
+        upstream_unreachable, upstream_failed, store_unavailable, issuer_unavailable,
         invalid_input, stale_revision, wrong_state, maybe_running, cross_site]
 
     State: {type: string, enum: [queued, running, done, unknown, interrupted]}

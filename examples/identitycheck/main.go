@@ -8,7 +8,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"log"
 	"net/http"
 	"time"
@@ -46,11 +45,7 @@ func (p provider) check(ctx context.Context, name string) (r report, err error) 
 
 func (p provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	result, err := p.check(r.Context(), r.FormValue("name"))
-	if _, kept := errors.AsType[*onceward.RecordedError](err); kept {
-		// A step failed on an earlier try, and no retry will change that.
-		http.Error(w, "the check failed; start a new one", http.StatusFailedDependency)
-		return
-	} else if err != nil {
+	if err != nil {
 		onceward.Fail(w, r, err) // tells the client whether to retry
 		return
 	}

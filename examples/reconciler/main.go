@@ -25,7 +25,7 @@ type payments struct {
 	signatures *standardwebhooks.Webhook
 
 	// These stand in for a table. A real one must be durable, and get the key in
-	// the same transaction as the payment. With several tenants, save the scope too.
+	// the same transaction as the payment. With several tenants, save the tenant too.
 	mu    sync.Mutex
 	count int
 	byKey map[string]string

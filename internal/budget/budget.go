@@ -2,8 +2,8 @@
 package budget
 
 import (
-	"context"
 	"sync"
+	"time"
 )
 
 // Allowance is what each Hold gets without asking, so that large transfers
@@ -19,11 +19,12 @@ type Budget struct {
 	overdrawn *Hold
 	shared    map[*byte]int
 	freed     chan struct{}
+	sending   map[*Hold]sending
 }
 
 // New returns a budget of limit bytes.
 func New(limit int64) *Budget {
-	return &Budget{limit: limit, shared: map[*byte]int{}, freed: make(chan struct{})}
+	return &Budget{limit: limit, shared: map[*byte]int{}, sending: map[*Hold]sending{}, freed: make(chan struct{})}
 }
 
 // Used returns the bytes that are drawn now.
@@ -60,6 +61,7 @@ func (h *Hold) Try(n int64) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.used+n > b.limit-b.limit/4 {
+		b.dropSlowClients()
 		return false
 	}
 	b.used += n
@@ -68,24 +70,25 @@ func (h *Hold) Try(n int64) bool {
 }
 
 // Take draws n bytes for work that must not be lost, waiting for them until
-// ctx ends. One hold at a time may overdraw, so holds never wait on each other for ever.
-func (h *Hold) Take(ctx context.Context, n int64) {
+// giveUp. One hold at a time may overdraw, so holds never wait on each other for ever.
+func (h *Hold) Take(n int64, giveUp time.Time) {
 	if h.allowed(n) {
 		return
 	}
 	b := h.Budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for b.used+n > b.limit && b.overdrawn != h && ctx.Err() == nil {
+	for b.used+n > b.limit && b.overdrawn != h && time.Now().Before(giveUp) {
 		if b.overdrawn == nil {
 			b.overdrawn = h
 			break
 		}
+		b.dropSlowClients()
 		freed := b.freed
 		b.mu.Unlock()
 		select {
 		case <-freed:
-		case <-ctx.Done():
+		case <-time.After(min(time.Until(giveUp), time.Second)):
 		}
 		b.mu.Lock()
 	}
@@ -105,6 +108,7 @@ func (h *Hold) Share(buf []byte) bool {
 	defer b.mu.Unlock()
 	if b.shared[&buf[0]] == 0 {
 		if b.used > 0 && b.used+n > b.limit {
+			b.dropSlowClients()
 			return false
 		}
 		b.used += n
@@ -112,6 +116,37 @@ func (h *Hold) Share(buf []byte) bool {
 	b.shared[&buf[0]]++
 	h.shared = buf
 	return true
+}
+
+// sendTime is how long a client may keep memory that somebody else needs.
+const sendTime = 5 * time.Second
+
+type sending struct {
+	since time.Time
+	drop  func()
+}
+
+// Sending says that the hold now serves only to send an answer which a retry
+// could get as well. If that is slow while memory is short, drop is called.
+// The returned function ends this.
+func (h *Hold) Sending(drop func()) (sent func()) {
+	b := h.Budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.sending[h] = sending{time.Now(), drop}
+	return func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		delete(b.sending, h)
+	}
+}
+
+func (b *Budget) dropSlowClients() {
+	for _, s := range b.sending {
+		if time.Since(s.since) > sendTime {
+			s.drop()
+		}
+	}
 }
 
 // Empty reports whether there is nothing to release.

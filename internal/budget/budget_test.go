@@ -1,9 +1,9 @@
 package budget
 
 import (
-	"context"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 const unit = 4 * Allowance
@@ -32,23 +32,22 @@ func TestTryLeavesAQuarterAndTheAllowance(t *testing.T) {
 }
 
 func TestOneHoldOverdrawsAndTheNextWaits(t *testing.T) {
-	for name, free := range map[string]func(*Hold, context.CancelFunc){
-		"until the first is released": func(first *Hold, _ context.CancelFunc) { first.Release() },
-		"until its context ends":      func(_ *Hold, cancel context.CancelFunc) { cancel() },
+	for name, free := range map[string]func(*Hold){
+		"until the first is released": func(first *Hold) { first.Release() },
+		"until it gives up":           func(*Hold) { time.Sleep(time.Minute) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				b := New(unit)
-				ctx, cancel := context.WithCancel(t.Context())
-				defer cancel()
+				giveUp := time.Now().Add(time.Minute)
 				first, second := Hold{Budget: b}, Hold{Budget: b}
-				first.Take(ctx, 2*unit)
-				first.Take(ctx, unit)
-				go second.Take(ctx, 2*unit)
+				first.Take(2*unit, giveUp)
+				first.Take(unit, giveUp)
+				go second.Take(2*unit, giveUp)
 				synctest.Wait()
 				uses(t, b, 3*unit)
 
-				free(&first, cancel)
+				free(&first)
 				synctest.Wait()
 				first.Release()
 				uses(t, b, 2*unit)

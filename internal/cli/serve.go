@@ -104,14 +104,24 @@ func (s *servers) drain(g *onceward.Guard, main *http.Server) error {
 	}
 	requests, cancel := context.WithDeadline(context.Background(), deadline(s.requestTimeout))
 	defer cancel()
-	if main.Shutdown(requests) != nil {
-		main.Close() // perhaps only unguarded streams, which never end; the Guard knows
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		if main.Shutdown(requests) != nil {
+			main.Close() // perhaps only unguarded streams, which never end; the Guard knows
+		}
+	}()
+	// Requests that have just arrived get a moment to start. Any later would outlast the drain.
+	select {
+	case <-closed:
+	case <-time.After(2 * time.Second):
 	}
 	results, cancel := context.WithDeadline(context.Background(), deadline(max(s.requestTimeout, s.jobTimeout)).Add(time.Second))
 	defer cancel()
 	if g.Shutdown(results) != nil {
 		return errors.New("stopped with operations unfinished, whose outcomes will be unknown; raise --drain-timeout to give them longer")
 	}
+	<-closed
 	s.log.Info("stopped")
 	return nil
 }

@@ -62,6 +62,9 @@ func (rules Rules) Find(r *http.Request) []Credential {
 	return found
 }
 
+// BuiltIn reports whether a credential counts without having been asked for.
+func (rules Rules) BuiltIn(c Credential) bool { return !rules.always.match(strings.ToLower(c.Name)) }
+
 // Join returns one string that differs whenever the credentials do.
 func Join(credentials []Credential) string {
 	var b strings.Builder

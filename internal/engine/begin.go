@@ -54,7 +54,12 @@ func (e *Engine) find(ctx context.Context, op *Op) (found Found, err error) {
 }
 
 // lead talks to the store for everyone in this process who wants the record.
-func (e *Engine) lead(f *flight, op *Op, w *waiter) (Found, error) {
+func (e *Engine) lead(f *flight, op *Op, w *waiter) (found Found, _ error) {
+	defer func() { // whatever happens, a panic in a hook too, no follower is left waiting
+		if found.Run == nil {
+			f.tell(sighting{over: true})
+		}
+	}()
 	// Claiming blind saves a round trip. But it would spend a replay's permit, and
 	// while the store fails, leave a claim in doubt for every request.
 	look := op.lookup || op.Permit != nil || len(op.Request.Body) >= costlyBody || e.health.failing.Load()
@@ -63,7 +68,6 @@ func (e *Engine) lead(f *flight, op *Op, w *waiter) (Found, error) {
 		r, won, err := e.advance(op, look)
 		switch refused, isRefusal := errors.AsType[refusal](err); {
 		case isRefusal: // it is op's own, so the followers try for themselves
-			f.tell(sighting{over: true})
 			return Found{}, refused.error
 		case err != nil:
 		case won && r.State == Running:
@@ -82,7 +86,6 @@ func (e *Engine) lead(f *flight, op *Op, w *waiter) (Found, error) {
 			if polls {
 				continue
 			}
-			f.tell(sighting{over: true})
 			return Found{Record: r}, err
 		}
 		f.tell(sighting{record: r, err: err, over: true})
@@ -97,6 +100,8 @@ func (e *Engine) admit(op *Op) error {
 	switch {
 	case op.lookup:
 		return ErrNotFound
+	case e.closed.Load() && !op.Inner:
+		return ErrClosed
 	case e.health.savesFailing():
 		return errSavesFailing
 	case op.Kind == Job:
@@ -114,7 +119,7 @@ func (e *Engine) admit(op *Op) error {
 func (e *Engine) advance(op *Op, look bool) (r *Record, won bool, err error) {
 	r = &absent
 	if look {
-		r, err = e.get(op.ID)
+		r, err = e.get(op.ID, 0)
 	}
 	for err == nil && !won {
 		if next := r.overdue(); next != nil && e.mayLapse() {
@@ -124,7 +129,7 @@ func (e *Engine) advance(op *Op, look bool) (r *Record, won bool, err error) {
 		} else if refused := e.admit(op); refused == nil {
 			r, won, err = e.claim(e.opening(op, r))
 		} else if r == &absent { // a replay needs no admission
-			r, err = e.get(op.ID)
+			r, err = e.get(op.ID, 0)
 		} else {
 			err = refusal{refused}
 		}
@@ -172,7 +177,7 @@ func (e *Engine) retract(claim *Record) {
 		defer e.health.unconfirmed.Add(-1)
 		var found bool
 		release := func() error {
-			r, err := e.get(claim.ID)
+			r, err := e.get(claim.ID, claim.Size)
 			for err == nil && r.heldBy(claim.owner) && r.State != Queued && r.State != Interrupted {
 				found = true
 				r, _, err = e.swap(e.Store, r.restored(claim).released(0))

@@ -40,6 +40,7 @@ type Engine struct {
 	health    health
 	deadlines deadlines
 	backlog   backlog
+	closed    atomic.Bool
 	waiters   atomic.Int64
 	sweptAt   atomic.Int64 // when the sweep last caught up, in Unix nanoseconds
 	nudges    map[store.Queue]chan struct{}
@@ -67,6 +68,9 @@ func New(cfg Config) *Engine {
 // Drain stops taking work from the queues. Claims go on, since a running
 // operation may need them for its steps.
 func (e *Engine) Drain() { e.drain() }
+
+// Close refuses new operations, even from callers that are waiting already.
+func (e *Engine) Close() { e.closed.Store(true) }
 
 // Shutdown waits for the workers and for results that are still being saved.
 // If ctx ends first, it abandons them.

@@ -307,3 +307,46 @@ func TestShutdownWaitsForHeldResults(t *testing.T) {
 		b.replays(newOp("k", impatient), "first")
 	})
 }
+
+func TestLargeResultsThatFailDoNotStopSmallOnes(t *testing.T) {
+	pair(t, func(t *testing.T, a, _ *replica) {
+		a.link.Break(flaky.Writing("done", flaky.LoseRequest))
+		for i := range 5 {
+			wantErr(t, a.claims(newOp(fmt.Sprint(i))).Keep(Payload{Body: make([]byte, 1<<20)}), ErrStore)
+		}
+	})
+}
+
+type unsweepable struct{ store.Store }
+
+func (unsweepable) Sweep(context.Context, int) (int, error) { return 0, flaky.ErrLink }
+
+func TestFailingSweepDoesNotStopLapses(t *testing.T) {
+	pair(t, func(_ *testing.T, a, b *replica) {
+		a.claims(newOp("k"))
+		a.link.Cut()
+		b.finds(newOp("k"), Unknown)
+	}, func(c *Config) { c.Store = unsweepable{c.Store} })
+}
+
+func TestPanickingHookLeavesNobodyWaiting(t *testing.T) {
+	pair(t, func(t *testing.T, a, _ *replica) {
+		func() {
+			defer func() { _ = recover() }()
+			_, _ = a.Begin(t.Context(), newOp("k", func(op *Op) { op.Permit = func() error { panic("oops") } }))
+		}()
+		a.claims(newOp("k"))
+	})
+}
+
+func TestWaiterDoesNotStartAnOperationAfterClose(t *testing.T) {
+	pair(t, func(t *testing.T, a, b *replica) {
+		run := a.claims(newOp("k"))
+		time.AfterFunc(time.Second, func() {
+			b.Close()
+			_ = run.Release("", 0)
+		})
+		b.refuses(newOp("k"), ErrClosed)
+		b.claims(newOp("a step", func(op *Op) { op.Inner = true }))
+	})
+}

@@ -8,6 +8,7 @@ var (
 	ErrStore       = errors.New("the store is unavailable")
 	ErrUnreadable  = errors.New("the record cannot be read")
 	ErrWaiters     = errors.New("too many duplicates are waiting")
+	ErrClosed      = errors.New("the process is shutting down")
 	ErrQueueFull   = errors.New("the job queue is full")
 	ErrNotFound    = errors.New("there is no such record")
 	ErrSuperseded  = errors.New("the key was settled or taken over while this attempt ran")

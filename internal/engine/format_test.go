@@ -133,7 +133,7 @@ func TestUnreadableRecordIsNeverRunAndBlocksNoQueue(t *testing.T) {
 		run.stopRenewing()
 		time.Sleep(2 * lease)
 		a.refuses(newOp("k"), ErrUnreadable)
-		if r, err := a.get(run.Claim.ID); err != nil || r.State != Unknown {
+		if r, err := a.get(run.Claim.ID, 0); err != nil || r.State != Unknown {
 			t.Errorf("the lapsed lease was not found: %+v, %v", r, err)
 		}
 		in, err := a.Inspect(newOp("k").ID)

@@ -28,6 +28,9 @@ type Op struct {
 	// Permit, if set, is asked just before a claim. Its error is the answer.
 	Permit func() error
 
+	// Inner marks a part of work that is under way, which a shutdown lets finish.
+	Inner bool
+
 	// Input returns what a worker will need, for the kinds that workers run.
 	Input func() Payload
 	// Lane names whose backlog a job joins.

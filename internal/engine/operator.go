@@ -21,7 +21,7 @@ func inspect(s *store.Snapshot) *Record {
 
 // Inspect returns a record, opened if it is done.
 func (e *Engine) Inspect(id store.ID) (*Record, error) {
-	s, err := e.snapshot(id)
+	s, err := e.snapshot(id, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func (e *Engine) Resend(id store.ID, rev int64) error {
 
 // intervene changes a record if it is still at the revision that the operator saw.
 func (e *Engine) intervene(action string, id store.ID, rev int64, forced bool, change func(*Record) (*Record, error)) error {
-	s, err := e.snapshot(id)
+	s, err := e.snapshot(id, 0)
 	switch {
 	case err != nil:
 		return err

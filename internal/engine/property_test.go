@@ -100,7 +100,7 @@ func simulate(t *testing.T, seed uint64) {
 	time.Sleep(2 * lease)
 
 	for key, h := range histories {
-		final, err := replicas[0].get(store.NewID("", fmt.Sprint(key)))
+		final, err := replicas[0].get(store.NewID("", fmt.Sprint(key)), 0)
 		wantErr(t, err, nil)
 		wantErr(t, replicas[0].open(final), nil)
 		delete(h.answers, h.executed)

@@ -24,7 +24,7 @@ func (e *Engine) Take(due *Record) (*Run, error) {
 		return nil, errSavesFailing
 	}
 	start := time.Now()
-	r, err := e.get(due.ID)
+	r, err := e.get(due.ID, due.Size)
 	if err != nil || r.Rev != due.Rev || e.serving.Err() != nil {
 		return nil, err
 	}

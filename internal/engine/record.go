@@ -47,6 +47,9 @@ const (
 	Resume                   // its steps guard themselves, so it may be entered again at once
 )
 
+// SelfHealing reports whether a failed attempt leaves nothing in doubt.
+func (r Recovery) SelfHealing() bool { return r == Rollback || r == Resume }
+
 // Terms are fixed when a record is made, so that every replica treats it alike
 // whatever its own settings.
 type Terms struct {

@@ -21,6 +21,7 @@ type Run struct {
 
 	engine *Engine
 	flight *flight // nil for a worker's run
+	size   int     // of the result
 
 	mu       sync.Mutex
 	latest   *Record
@@ -111,6 +112,7 @@ func (r *Run) successor(current *Record, transition func(*Record) *Record) *Reco
 // Keep saves the result.
 func (r *Run) Keep(result Payload) error {
 	packed := r.engine.pack(r.Claim, result)
+	r.size = packed.Size
 	return r.end(func() (*Record, error) {
 		saved, err := r.change(r.engine.Store, func(c *Record) *Record { return c.finished(packed) })
 		if !errors.Is(err, store.ErrRefused) {
@@ -196,6 +198,8 @@ func (r *Run) endWithout(transition func(*Record) *Record) error {
 	})
 }
 
+const ordinaryResult = 64 << 10
+
 // end makes the run's last write. If the store fails, the write is kept and
 // repeated, with the lease renewed between tries.
 func (r *Run) end(write func() (*Record, error)) error {
@@ -207,7 +211,9 @@ func (r *Run) end(write func() (*Record, error)) error {
 		return err
 	}
 	h.unsaved.Add(1)
-	h.failedInARow.Add(1)
+	if r.size <= ordinaryResult { // a large one may fail for its size alone
+		h.failedInARow.Add(1)
+	}
 	r.flight.tell(sighting{record: r.Claim, err: err})
 	r.engine.background.Go(func() {
 		defer h.unsaved.Add(-1)

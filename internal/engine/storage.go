@@ -44,9 +44,10 @@ func call[T any](e *Engine, method string, size int, do func(context.Context) (T
 	if errors.Is(err, store.ErrRefused) || errors.Is(err, store.ErrCursor) {
 		return v, err
 	}
-	if method != "tx" { // a handler can break its own transaction
-		e.observe(err)
+	if errors.Is(err, store.ErrDamaged) {
+		return v, fmt.Errorf("%w: %w", ErrUnreadable, err)
 	}
+	e.observe(method, err)
 	if err != nil {
 		return v, fmt.Errorf("%w: %w", ErrStore, err)
 	}
@@ -75,12 +76,13 @@ func (d *deadlines) from(now time.Time) context.Context {
 	return current.ctx
 }
 
-func (e *Engine) snapshot(id store.ID) (store.Snapshot, error) {
-	return call(e, "get", 0, func(ctx context.Context) (store.Snapshot, error) { return e.Store.Get(ctx, id) })
+// snapshot reads a record whose body is thought to have the given size.
+func (e *Engine) snapshot(id store.ID, size int) (store.Snapshot, error) {
+	return call(e, "get", size, func(ctx context.Context) (store.Snapshot, error) { return e.Store.Get(ctx, id) })
 }
 
-func (e *Engine) get(id store.ID) (*Record, error) {
-	s, err := e.snapshot(id)
+func (e *Engine) get(id store.ID, size int) (*Record, error) {
+	s, err := e.snapshot(id, size)
 	if err != nil {
 		return nil, err
 	}
@@ -137,21 +139,23 @@ type health struct {
 	log      rate.Sometimes
 
 	unsaved      atomic.Int64 // results that wait for the store
-	failedInARow atomic.Int64 // results that failed to save since one succeeded
+	failedInARow atomic.Int64 // small results that failed to save since one succeeded
 	unconfirmed  atomic.Int64 // claims that wait to be released
 }
 
-func (e *Engine) observe(err error) {
+func (e *Engine) observe(method string, err error) {
 	h := &e.health
-	if err == nil {
-		if h.failing.Load() {
-			h.failing.Store(false)
-		}
-		return
+	if err != nil && method != "tx" { // a handler can break its own transaction
+		h.log.Do(func() { e.Logger.Error("the store is failing", "call", method, "error", err) })
 	}
-	h.failing.Store(true)
-	h.failedAt.Store(time.Now().UnixNano())
-	h.log.Do(func() { e.Logger.Error("the store is failing", "error", err) })
+	switch {
+	case method != "get" && method != "swap" && method != "due": // the others say nothing about leases
+	case err != nil:
+		h.failing.Store(true)
+		h.failedAt.Store(time.Now().UnixNano())
+	case h.failing.Load():
+		h.failing.Store(false)
+	}
 }
 
 // savesFailing tells a store that saves nothing from one result that it dislikes.
@@ -171,7 +175,7 @@ func (e *Engine) Ping() error {
 	if e.health.savesFailing() {
 		return errSavesFailing
 	}
-	_, err := e.snapshot(store.ID{})
+	_, err := e.snapshot(store.ID{}, 0)
 	return err
 }
 

@@ -63,11 +63,6 @@ func (f *forwarder) rewrite(pr *httputil.ProxyRequest) {
 func (f *forwarder) setForwarded(pr *httputil.ProxyRequest) {
 	in, out := pr.In.Header, pr.Out.Header
 	if !f.Trusted.Trusts(pr.In) {
-		for name := range out {
-			if strings.HasPrefix(name, "X-Forwarded-") {
-				delete(out, name)
-			}
-		}
 		pr.SetXForwarded()
 		return
 	}

@@ -4,6 +4,7 @@ package proxy
 import (
 	"crypto/tls"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -44,6 +45,9 @@ func New(g *onceward.Guard, cfg Config) (http.Handler, error) {
 	}
 	own := g.Handler()
 	var h http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !cfg.Trusted.Trusts(r) { // before the guard, which would take X-Forwarded-User for a credential
+			maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "X-Forwarded-") })
+		}
 		if strings.HasPrefix(r.URL.Path, "/_onceward/") {
 			own.ServeHTTP(w, r)
 		} else {

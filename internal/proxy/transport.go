@@ -86,6 +86,7 @@ func (e notSent) Unwrap() error { return e.error }
 func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	var connected atomic.Bool
 	r = r.WithContext(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{
+		GetConn: func(string) { connected.Store(false) }, // it tries again only after sending nothing
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	}))
 	if r.Method != http.MethodGet && r.Method != http.MethodHead && r.Method != http.MethodOptions {

@@ -24,7 +24,8 @@ type question struct {
 
 type subject struct {
 	ID        string    `json:"id"`
-	Scope     string    `json:"scope"`
+	Tenant    string    `json:"tenant"`
+	Identity  string    `json:"identity"`
 	Key       string    `json:"key"`
 	Operation string    `json:"operation"`
 	CreatedAt time.Time `json:"created_at"`
@@ -51,7 +52,7 @@ func New(url string, secrets []string, maxResponse int64) (onceward.Reconciler, 
 	}
 	return func(ctx context.Context, r onceward.Record) (onceward.Verdict, error) {
 		body, err := json.Marshal(question{"operation.reconcile", time.Now().UTC(), subject{
-			r.ID.String(), r.Scope, r.Key, r.Operation, r.CreatedAt.UTC(), r.FreeAt.UTC(),
+			r.ID.String(), r.Tenant, r.Identity, r.Key, r.Operation, r.CreatedAt.UTC(), r.FreeAt.UTC(),
 		}})
 		if err != nil {
 			return onceward.Verdict{}, err

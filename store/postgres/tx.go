@@ -162,7 +162,8 @@ type scanner interface{ Scan(dest ...any) error }
 
 // swapInSQL takes and returns only what every driver has: numbers, text and
 // bytes. Its columns are in the binary format, for decodeRow. It selects nothing,
-// and so writes nothing, outside the guarded transaction.
+// and so writes nothing, outside the guarded transaction. It locks the record, so
+// a process that freezes before its COMMIT is cut off.
 const swapInSQL = `SELECT int4send(n), timestamptz_send(clock), error_code, error_message, id, int8send(revision),
 		scope, idempotency_key, state, int4send(http_status_code), meta, http_response, queue,
 		timestamptz_send(due_at), timestamptz_send(created_at), timestamptz_send(expires_at)
@@ -170,7 +171,8 @@ const swapInSQL = `SELECT int4send(n), timestamptz_send(clock), error_code, erro
 		CASE WHEN NOT $9 THEN coalesce($10::bytea, '') END, nullif($11, ''),
 		$12, CASE WHEN $11 <> '' THEN $13::int8 * interval '1 microsecond' END,
 		$14, nullif($15::int8, 0) * interval '1 microsecond', $16, false)
-	WHERE current_setting('onceward.guarded', true) = 'on'`
+	WHERE current_setting('onceward.guarded', true) = 'on'
+		AND set_config('idle_in_transaction_session_timeout', '10s', true) <> ''`
 
 func (s *Store) swapIn(ctx context.Context, w *store.Write, query func(string, []any) scanner) (store.Snapshot, error) {
 	if err := check(w); err != nil {

@@ -62,6 +62,13 @@ func TestIdentityHeader(t *testing.T) {
 		op.Send(as("b", "old")).Problem(422, "key_owned_by_other_caller")
 		op.Ran(1)
 	})
+	t.Run("a stranger's X-Forwarded-User is no credential", func(t *testing.T) {
+		d := doors.Binary(t, "--trusted-proxy=none")
+		op := d.Op(t, doors.Created)
+		// Were it one, it would also get the replay of whoever a gateway had named so.
+		first := op.Once(201, doors.Header("X-Forwarded-User", "a"))
+		op.Send().Replays(first)
+	})
 }
 
 func TestCORS(t *testing.T) {
