@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"regexp"
 	"strings"
 	"syscall"
 	"unicode"
@@ -87,6 +88,24 @@ func dropEmptyVariables() {
 
 // complain prints an error as one line, whatever text has found its way into it.
 func complain(w io.Writer, err error) {
-	text := strings.ReplaceAll(err.Error(), "onceward: ", "")
+	text := withoutPasswords(strings.ReplaceAll(err.Error(), "onceward: ", ""))
 	fmt.Fprintln(w, "onceward:", strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || unicode.IsControl(r) }), " "))
+}
+
+var (
+	// A mistyped URL may lack its scheme, or have anything unescaped in its password.
+	userInfo      = regexp.MustCompile(`://(?:\S*|[^\s/@:]*:[^/@]*)@|[\w.%-]+:[^\s/]*@`)
+	passwordField = regexp.MustCompile(`(?i)(password=)[^\s&"]+`)
+)
+
+// withoutPasswords hides the user and password of each URL in text, but not the
+// placeholders of a hint.
+func withoutPasswords(text string) string {
+	return userInfo.ReplaceAllStringFunc(passwordField.ReplaceAllString(text, "${1}xxxxx"), func(found string) string {
+		who := strings.TrimPrefix(found, "://")
+		if who == "USER@" || strings.EqualFold(who, "user:password@") {
+			return found
+		}
+		return strings.TrimSuffix(found, who) + "xxxxx@"
+	})
 }

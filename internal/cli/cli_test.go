@@ -153,3 +153,39 @@ func TestEveryFlagHasAVariableOfItsName(t *testing.T) {
 		}
 	}
 }
+
+func TestErrorsRepeatNoPasswordFromAVariableOrAStrayArgument(t *testing.T) {
+	for _, url := range []string{
+		"postgres://alice:hunter2@127.0.0.1/db", "http://alice:a@b/hunter2@127.0.0.1", "http://alice:my hunter2@127.0.0.1",
+		"http://hunter2@127.0.0.1", "alice:hunter2@127.0.0.1", "postgres://127.0.0.1/db?password=hunter2",
+	} {
+		t.Setenv("ONCEWARD_UPSTREAM", url)
+		for _, args := range [][]string{{"proxy"}, {"sweep", url}} {
+			if status, _, stderr := run(t, args...); status != 2 || strings.Contains(stderr, "hunter2") || strings.Contains(stderr, "alice") {
+				t.Errorf("%q with %s gives status %d and %q", args, url, status, stderr)
+			}
+		}
+	}
+}
+
+func TestHintsKeepTheirPlaceholders(t *testing.T) {
+	for text, want := range map[string]string{
+		"give postgres://USER@HOST/DATABASE":            "give postgres://USER@HOST/DATABASE",
+		"give redis://user:password@host":               "give redis://user:password@host",
+		`like http://127.0.0.1:3000 (X="http://u:p@a")`: `like http://127.0.0.1:3000 (X="http://xxxxx@a")`,
+	} {
+		if got := withoutPasswords(text); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestSweepCreatesNoStore(t *testing.T) {
+	empty := t.TempDir()
+	for _, dir := range []string{empty, filepath.Join(empty, "typo")} {
+		status, stdout, stderr := run(t, "sweep", "--store=file:"+dir)
+		if made, _ := os.ReadDir(empty); status != 1 || stdout != "" || !strings.Contains(stderr, "no store in") || len(made) > 0 {
+			t.Errorf("got status %d, %q and %q, and it made %v", status, stdout, stderr, made)
+		}
+	}
+}

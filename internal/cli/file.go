@@ -146,10 +146,11 @@ func suggest(name string, known []string) string {
 // assign parses a value, or a list of them, as the flag would.
 func assign(flag *kong.Flag, value *yaml.Node) error {
 	items := []*yaml.Node{value}
+	flag.Target.SetZero()
 	if value.Kind == yaml.SequenceNode && flag.IsSlice() {
 		items = value.Content
+		flag.Target.Set(reflect.MakeSlice(flag.Target.Type(), 0, 0)) // [] is none, where nil is the default
 	}
-	flag.Target.Set(reflect.Zero(flag.Target.Type()))
 	for _, item := range items {
 		if item = resolved(item); item.Kind != yaml.ScalarNode {
 			return errors.New("expected a plain value")

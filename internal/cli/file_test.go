@@ -3,6 +3,8 @@ package cli
 import (
 	"strings"
 	"testing"
+
+	"github.com/onceward/onceward/store/embedded"
 )
 
 func TestMistakeInTheFileNamesItsLine(t *testing.T) {
@@ -36,8 +38,12 @@ func TestMistakeInTheFileNamesItsLine(t *testing.T) {
 }
 
 func TestSweepReadsTheProxysFile(t *testing.T) {
+	dir := t.TempDir()
+	st, err := embedded.Open(dir, nil)
+	must(t, err)
+	must(t, st.Close())
 	for _, yaml := range []string{"", "# nothing yet\n", "---\n", "ttl:\nroutes:\n", "upstream: http://127.0.0.1:1\nttl: 7d\n---\n"} {
-		status, stdout, stderr := run(t, "sweep", "--store=file:"+t.TempDir(), "--config", writeFile(t, "onceward.yaml", yaml))
+		status, stdout, stderr := run(t, "sweep", "--store=file:"+dir, "--config", writeFile(t, "onceward.yaml", yaml))
 		if status != 0 || stdout != "Swept 0 expired records.\n" {
 			t.Errorf("%q gives status %d, %q and %q", yaml, status, stdout, stderr)
 		}

@@ -1,12 +1,15 @@
 package cli
 
 import (
-	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/adapter/oidc"
+	"github.com/onceward/onceward/internal/credentials"
 	"github.com/onceward/onceward/internal/proxy"
 )
 
@@ -19,7 +22,7 @@ type identityFlags struct {
 }
 
 func (f identityFlags) trusted() proxy.Networks {
-	if len(f.TrustedProxy) == 0 {
+	if f.TrustedProxy == nil {
 		return proxy.PrivateNetworks
 	}
 	var networks proxy.Networks
@@ -29,7 +32,7 @@ func (f identityFlags) trusted() proxy.Networks {
 	return networks
 }
 
-func (f identityFlags) apply(_ context.Context, cfg *onceward.Config) error {
+func (f identityFlags) apply(cfg *onceward.Config) error {
 	cfg.RateLimit.Address = f.trusted().Client
 	if f.JWTIssuer != "" || f.JWTAudience != "" || len(f.JWTClaim) > 0 {
 		return f.verifyTokens(cfg)
@@ -41,8 +44,22 @@ func (f identityFlags) apply(_ context.Context, cfg *onceward.Config) error {
 		return errors.New("--identity-header needs --trusted-proxy, since whoever can send that header can read any caller's answers")
 	}
 	cfg.Identity = f.trusted().Identity(f.IdentityHeader)
+	if credentials.IsSecretHeader(f.IdentityHeader) {
+		cfg.Identity = digested(cfg.Identity)
+	}
 	cfg.Credentials = append(cfg.Credentials, f.IdentityHeader) // from anyone else, it is one more thing to compare
 	return nil
+}
+
+// digested keeps a secret out of the scope, which is stored and shown to operators.
+func digested(identity func(*http.Request) (string, error)) func(*http.Request) (string, error) {
+	return func(r *http.Request) (string, error) {
+		secret, err := identity(r)
+		if secret == "" || err != nil {
+			return "", err
+		}
+		return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))), nil
+	}
 }
 
 func (f identityFlags) verifyTokens(cfg *onceward.Config) error {

@@ -54,7 +54,7 @@ func (c *proxyCommand) Run(con *console, line *kong.Context) (err error) {
 	}
 	// The policy is left to the routes, each of which may turn a setting off again.
 	cfg := onceward.Config{Logger: log}
-	if err := cmp.Or(c.Limits.apply(&cfg), c.Callers.apply(&cfg), c.Identity.apply(con.ctx, &cfg), c.Jobs.apply(&cfg)); err != nil {
+	if err := cmp.Or(c.Limits.apply(&cfg), c.Callers.apply(&cfg), c.Identity.apply(&cfg), c.Jobs.apply(&cfg)); err != nil {
 		return err
 	}
 	adminHandler, err := c.Admin.apply(&cfg)

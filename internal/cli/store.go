@@ -35,6 +35,12 @@ func (f storeFlags) driver() string {
 	return scheme
 }
 
+// folder returns the folder of a file store.
+func (f storeFlags) folder() string {
+	_, rest, _ := strings.Cut(f.Store, ":")
+	return strings.TrimPrefix(rest, "//")
+}
+
 type closableStore interface {
 	store.Store
 	io.Closer
@@ -47,8 +53,7 @@ func (forgetful) Close() error { return nil }
 func (f storeFlags) open(ctx context.Context, log *slog.Logger) (closableStore, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	_, rest, _ := strings.Cut(f.Store, ":")
-	switch dir := strings.TrimPrefix(rest, "//"); f.driver() {
+	switch dir := f.folder(); f.driver() {
 	case "file":
 		if dir == "" {
 			return nil, errors.New("--store names no folder; write it like file:onceward-data")
@@ -76,6 +81,9 @@ type sweepCommand struct {
 func (c *sweepCommand) Run(con *console, line *kong.Context) (err error) {
 	if _, err := c.load(line); err != nil {
 		return err
+	}
+	if dir := c.folder(); c.driver() == "file" && dir != "" && embedded.Missing(dir) {
+		return fmt.Errorf("there is no store in %q; give the proxy's --store or --config, from the folder that it runs in", dir)
 	}
 	st, err := c.open(con.ctx, slog.New(slog.NewTextHandler(con.stderr, nil)))
 	if err != nil {

@@ -29,6 +29,12 @@ type folder struct {
 	ready bool // the marker is filled in, so the database must exist
 }
 
+// Missing reports whether dir holds no store, not even one that cannot be read.
+func Missing(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, markerFile))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 func claimFolder(dir string) (*folder, error) {
 	if dir == "" {
 		return nil, errors.New("the file store has no folder: name one, as in file:onceward-data")
