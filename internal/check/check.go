@@ -39,11 +39,11 @@ func Run(ctx context.Context, opts Options, stdout, stderr io.Writer) (Report, e
 	if err != nil {
 		return Report{}, err
 	}
-	report := Report{Method: opts.Method, URL: target.Redacted()}
+	report := Report{Method: opts.Method, URL: bare(target)}
 	fmt.Fprintf(stderr, "This makes real writes: %d or so of %s %s if the API is idempotent, and up to %d if not.\n",
 		writesIfSafe, report.Method, report.URL, writesAtMost)
 	if len(opts.ChangedBody) > 0 {
-		fmt.Fprintf(stderr, "Two requests have a changed body: %s\n", excerpt(opts.ChangedBody))
+		fmt.Fprintln(stderr, "Two requests have a changed body: that of --changed-data, or else the sample's with one character altered.")
 	}
 
 	p := newProber(opts)
@@ -54,6 +54,9 @@ func Run(ctx context.Context, opts Options, stdout, stderr io.Writer) (Report, e
 		f := probe.run(p, ctx)
 		if err := ctx.Err(); err != nil {
 			return Report{}, err
+		}
+		if f.Verdict == Fail && p.onePage != "" {
+			f = found(CannotTell, "each new key is redirected to %s, which may be a refusal such as a sign-in page; check the credentials", excerpt(p.onePage))
 		}
 		f.Name = probe.name
 		report.add(f, probe.decisive)

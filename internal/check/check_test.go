@@ -146,14 +146,47 @@ func TestWhatCannotBeTested(t *testing.T) {
 		http.Error(w, "who\x1b[2J?", http.StatusUnauthorized)
 	}))
 	for want, opts := range map[string]Options{
-		`got 401 who\x1b[2J?`: {URL: url},
-		"http or https":       {URL: "localhost:8080"},
-		"not a write":         {URL: url, Method: http.MethodGet},
-		"not a header name":   {URL: url, KeyHeader: "a b"},
-		"must differ":         {URL: url, Body: []byte(`{"a":1}`), ChangedBody: []byte(`{ "a": 1 }`)},
+		"got 401 with 9 bytes": {URL: url},
+		"http or https":        {URL: "localhost:8080"},
+		"not a write":          {URL: url, Method: http.MethodGet},
+		"not a header name":    {URL: url, KeyHeader: "a b"},
+		"must differ":          {URL: url, Body: []byte(`{"a":1}`), ChangedBody: []byte(`{ "a": 1 }`)},
 	} {
 		if _, err := Run(t.Context(), opts, io.Discard, io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestNoSecretIsPrinted(t *testing.T) {
+	var ids atomic.Int64
+	url := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if r.URL.Path == "/located" {
+			w.Header().Set("Location", r.RequestURI)
+		}
+		fmt.Fprintf(w, "%d %s", ids.Add(1), body)
+	}))
+	for path, asJSON := range map[string]bool{"/orders": false, "/located": true} {
+		var out bytes.Buffer
+		report, err := Run(t.Context(), Options{
+			URL:  strings.Replace(url, "//", "//hunter2:hunter2@", 1) + path + "?key=hunter2#hunter2",
+			Body: []byte(`{"password":"hunter2","n":1}`), JSON: asJSON,
+		}, &out, &out)
+		if err != nil || report.Verdict != Fail || report.URL != url+path || strings.Contains(out.String(), "hunter2") {
+			t.Errorf("got %v and:\n%s", err, &out)
+		}
+	}
+}
+
+func TestARedirectToOnePageProvesNothing(t *testing.T) {
+	for location, want := range map[string]Verdict{"/signin": CannotTell, "/signin?state=ID": CannotTell, "/orders/ID": Fail} {
+		var ids atomic.Int64
+		url := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			http.Redirect(w, r, strings.Replace(location, "ID", fmt.Sprint(ids.Add(1)), 1), http.StatusFound)
+		}))
+		if report, err := Run(t.Context(), Options{URL: url, Body: []byte(sample)}, io.Discard, io.Discard); err != nil || report.Verdict != want {
+			t.Errorf("%s: got %v and %v, want %s", location, report, err, want)
 		}
 	}
 }

@@ -54,6 +54,11 @@ func (p *prober) calibrate(ctx context.Context) error {
 		case seen[a.content]:
 			p.blind = "new keys get equal answers too, so a second run would not show; use a sample whose answer has a new id"
 		}
+		if i == 0 && a.status/100 == 3 {
+			p.onePage = a.page
+		} else if a.page != p.onePage {
+			p.onePage = ""
+		}
 		seen[a.content] = true
 		p.latency = min(p.latency, time.Since(connected))
 	}

@@ -24,6 +24,7 @@ type prober struct {
 	client  *http.Client
 	latency time.Duration // the shortest that the API took over a new key
 	blind   string        // why equal answers prove nothing here, if so
+	onePage string        // where every new key is redirected, if to one place
 }
 
 func newProber(opts Options) *prober {
@@ -40,7 +41,7 @@ func newProber(opts Options) *prober {
 type answer struct {
 	err      error
 	status   int
-	location string
+	page     string // the Location, without its secrets
 	body     []byte
 	content  string // what is compared
 	replayed bool
@@ -64,10 +65,13 @@ func (p *prober) send(ctx context.Context, key string, body []byte, trace *httpt
 		return answer{err: failure.Err}
 	}
 	defer resp.Body.Close()
-	a := answer{status: resp.StatusCode, location: resp.Header.Get("Location")}
+	a, location := answer{status: resp.StatusCode}, resp.Header.Get("Location")
+	if u, err := url.Parse(location); err == nil {
+		a.page = bare(u)
+	}
 	a.body, a.err = io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
 	// An echo of the key would make any API seem to remember it.
-	a.content = strings.ReplaceAll(fmt.Sprintln(a.status, a.location, canonical(a.body)), key, "")
+	a.content = strings.ReplaceAll(fmt.Sprintln(a.status, location, canonical(a.body)), key, "")
 	for _, name := range []string{"Idempotent-Replayed", "Idempotency-Replayed", "X-Idempotent-Replayed", "X-Idempotency-Replayed"} {
 		a.replayed = a.replayed || strings.EqualFold(resp.Header.Get(name), "true")
 	}
@@ -103,26 +107,32 @@ func (a answer) throttled() bool {
 	return a.status == http.StatusTooManyRequests || a.status == http.StatusServiceUnavailable
 }
 
-// String escapes the server's text, which is bound for a terminal.
+// String leaves out the body, which may echo a secret or hand out a new one.
 func (a answer) String() string {
 	switch {
 	case a.err != nil:
-		return fmt.Sprintf("no answer (%s)", excerpt([]byte(a.err.Error())))
-	case len(a.body) == 0 && a.location != "":
-		return fmt.Sprintf("%d to %s", a.status, excerpt([]byte(a.location)))
+		cause, _, _ := strings.Cut(a.err.Error(), `"`) // net/http quotes what it could not parse
+		return fmt.Sprintf("no answer (%s)", excerpt(cause))
+	case a.page != "":
+		return fmt.Sprintf("%d to %s", a.status, excerpt(a.page))
 	}
-	return strings.TrimSpace(fmt.Sprintf("%d %s", a.status, excerpt(a.body)))
+	return fmt.Sprintf("%d with %d bytes", a.status, len(a.body))
+}
+
+// bare returns a URL without its user, query and fragment, which may be secret.
+func bare(u *url.URL) string {
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
 }
 
 // excerpt shortens text and escapes what is not printable.
-func excerpt(text []byte) string {
+func excerpt(text string) string {
 	const most = 160
 	var more string
-	if text = bytes.TrimSpace(text); len(text) > most {
+	if text = strings.TrimSpace(text); len(text) > most {
 		text, more = text[:most], "..."
 	}
-	quoted := strconv.Quote(string(text))
-	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`) + more
+	quoted := strconv.Quote(text)
+	return quoted[1:len(quoted)-1] + more
 }
 
 // canonical drops JSON's member order and white space, which a replay from a
