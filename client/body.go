@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -21,6 +22,11 @@ func (c *call) bodyStaysOutside() bool {
 func (c *call) holdBody() error {
 	if !c.unread {
 		return nil
+	}
+	if mayStall(c.req.Body) {
+		ctx, cancel := context.WithDeadline(c.Context, c.deadline)
+		defer cancel()
+		c.req.Body = &boundedBody{ctx: ctx, source: c.req.Body}
 	}
 	source, size, limit := c.req.Body, c.req.ContentLength, c.t.cfg.MaxBuffer
 	if size > limit {

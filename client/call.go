@@ -19,6 +19,7 @@ type call struct {
 	req      http.Request // the caller's, with a header of its own
 	body     []byte       // the request body, if it is held in memory
 	unread   bool         // req.Body is still to be sent or closed
+	emptyKey bool         // the caller meant to give a key
 	deadline time.Time
 	info     Info
 	flight   *flight
@@ -37,8 +38,9 @@ func (t *Transport) newCall(req *http.Request) *call {
 	for k, values := range req.Header {
 		if !strings.EqualFold(k, name) {
 			c.req.Header[k] = slices.Clip(values)
-		} else if len(values) > 0 && values[0] != "" {
+		} else if len(values) > 0 {
 			c.info.Key = values[0]
+			c.emptyKey = c.emptyKey || strings.TrimSpace(values[0]) == ""
 		}
 	}
 	return c
@@ -47,6 +49,9 @@ func (t *Transport) newCall(req *http.Request) *call {
 // run takes a write from its key to its answer.
 func (c *call) run() (answer, error) {
 	cfg := &c.t.cfg
+	if c.emptyKey {
+		return answer{}, ErrEmptyKey
+	}
 	ownKey := c.info.Key
 	if ownKey == "" {
 		c.info.Key = NewKey()

@@ -77,7 +77,7 @@ func TestBrokenExchangesAreRetriedWithTheSameBytes(t *testing.T) {
 func TestKeys(t *testing.T) {
 	a := script(created)
 	c, url := quick(t, client.Config{}), serve(t, a)
-	first, second := do(c, newPost(t.Context(), url, "")), do(c, newPost(t.Context(), url, "", "Idempotency-Key", ""))
+	first, second := do(c, newPost(t.Context(), url, "")), do(c, newPost(t.Context(), url, ""))
 	own := newPost(t.Context(), url, "")
 	own.Header["idempotency-key"] = []string{"mine"}
 	if got := do(c, own).Key; got != "mine" || first.Key == second.Key || len(second.Key) != 36 {
@@ -258,4 +258,47 @@ func TestWatchTellsTheKeyFirstAndOutlivesClientTimeout(t *testing.T) {
 			t.Errorf("told %+v", told)
 		}
 	})
+}
+
+func TestAnEmptyKeyIsRefused(t *testing.T) {
+	for _, key := range []string{"", " "} {
+		a := script(created)
+		r := do(quick(t, client.Config{Base: a}), newPost(t.Context(), "http://api.test", "order", "Idempotency-Key", key))
+		if !errors.Is(r.err, client.ErrEmptyKey) || r.MayHaveEffect || len(a.requests()) > 0 {
+			t.Errorf("key %q gives %+v after %d requests", key, r, len(a.requests()))
+		}
+	}
+}
+
+func TestAStalledBodyEndsWithTheContextOrTheBudget(t *testing.T) {
+	const soon, never = 50 * time.Millisecond, time.Hour
+	for name, tc := range map[string]struct {
+		timeout, budget time.Duration
+		rewinds         bool
+	}{
+		"held, context": {soon, never, false}, "held, budget": {never, soon, false},
+		"streamed, context": {soon, never, true}, "streamed, budget": {never, soon, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), tc.timeout)
+			defer cancel()
+			req := newPost(ctx, serve(t, script(created)), "order")
+			stalled, w := io.Pipe()
+			defer w.Close()
+			req.Body, req.GetBody = io.NopCloser(stalled), nil // not even Close ends its Read
+			if tc.rewinds {
+				req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(stalled), nil }
+			}
+			done := make(chan result, 1)
+			go func() { done <- do(quick(t, client.Config{Budget: tc.budget}), req) }()
+			select {
+			case r := <-done:
+				if !errors.Is(r.err, context.DeadlineExceeded) || r.MayHaveEffect && !tc.rewinds {
+					t.Errorf("got %+v", r)
+				}
+			case <-time.After(10 * time.Second):
+				t.Error("the call still waits for its body")
+			}
+		})
+	}
 }

@@ -35,7 +35,11 @@ func (c *call) exchange(req *http.Request, deadline time.Time) (answer, error) {
 	w := new(wire)
 	w.trace.GetConn = func(string) { w.sought.Store(true) }
 	w.trace.GotConn = func(httptrace.GotConnInfo) { w.got.Add(1) }
-	resp, err := cfg.Base.RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, &w.trace)))
+	req = req.WithContext(httptrace.WithClientTrace(ctx, &w.trace))
+	if mayStall(req.Body) {
+		req.Body = &boundedBody{ctx: ctx, source: req.Body} // an http.Transport waits for a Read, cancelled or not
+	}
+	resp, err := cfg.Base.RoundTrip(req)
 	conns := int(w.got.Load())
 	ans := answer{resends: max(conns-1, 0)}
 	if err != nil {

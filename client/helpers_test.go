@@ -123,6 +123,14 @@ func newPost(ctx context.Context, url, body string, header ...string) *http.Requ
 	return req
 }
 
+// withKey gives req a key, unless that is "".
+func withKey(req *http.Request, key string) *http.Request {
+	if key != "" {
+		req.Header.Set("Idempotency-Key", key)
+	}
+	return req
+}
+
 func do(c *http.Client, req *http.Request) result {
 	resp, err := c.Do(req)
 	r := result{Info: client.InfoOf(resp, err), err: err}

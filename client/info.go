@@ -63,6 +63,11 @@ func Watch(ctx context.Context, f func(Info)) context.Context {
 // and is over [Config.MaxBuffer]. Nothing was sent.
 var ErrBodyTooLarge = errors.New("the request body is too large to keep for a retry: set Request.GetBody or raise Config.MaxBuffer")
 
+// ErrEmptyKey refuses a request whose key header is there but empty, as when a
+// saved key was never set. A new key in its place would let the write run twice.
+// Nothing was sent.
+var ErrEmptyKey = errors.New("the key header is empty: set it to a saved key, or leave it out to get a new one")
+
 // Error is a write that ended without an answer.
 type Error struct {
 	Info

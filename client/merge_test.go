@@ -68,7 +68,7 @@ func TestOnlyIdenticalCallsMerge(t *testing.T) {
 					a := script(slowly)
 					c := client.New(client.Config{Base: a, Caller: tenant, MergeIdentical: key == ""})
 					order := func() *http.Request {
-						return newPost(t.Context(), "http://api.test", "order", "Authorization", "a", "Idempotency-Key", key)
+						return withKey(newPost(t.Context(), "http://api.test", "order", "Authorization", "a"), key)
 					}
 					second := tc.change(order())
 					rs := together(c, order(), second)
@@ -91,7 +91,7 @@ func TestMergingIsOffWhereItCouldBeWrong(t *testing.T) {
 		for key, cfg := range map[string]client.Config{"": {Caller: tenant}, "unseen credentials": {}} {
 			a := script(slowly)
 			cfg.Base = a
-			order := func() *http.Request { return newPost(t.Context(), "http://api.test", "order", "Idempotency-Key", key) }
+			order := func() *http.Request { return withKey(newPost(t.Context(), "http://api.test", "order"), key) }
 			if together(client.New(cfg), order(), order()); len(a.requests()) != 2 {
 				t.Errorf("calls with key %q were merged", key)
 			}
