@@ -54,10 +54,13 @@ func (a *Admin) protect(next http.Handler) http.Handler {
 		}
 		token := a.tokens.presented(r)
 		if token == 0 {
+			if r.Header.Get("Authorization") != "" {
+				a.rejections.Do(func() { a.log.Warn("an admin token was rejected", "from", r.RemoteAddr) })
+			}
 			return errToken
 		}
 		if r.Method == http.MethodPost {
-			a.log.Info("an operator asked for a change", "path", r.URL.Path, "from", r.RemoteAddr, "token", token)
+			a.log.Warn("an operator asked for a change", "path", r.URL.Path, "from", r.RemoteAddr, "token", token)
 		}
 		next.ServeHTTP(w, r)
 		return nil

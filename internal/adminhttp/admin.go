@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
 
 	"github.com/onceward/onceward"
 	oncewardprom "github.com/onceward/onceward/adapter/prometheus"
@@ -33,10 +34,11 @@ type Admin struct {
 	log         *slog.Logger
 	started     time.Time
 
-	guard    *onceward.Guard
-	metrics  *oncewardprom.Metrics
-	activity *activity
-	probes   singleflight.Group
+	guard      *onceward.Guard
+	metrics    *oncewardprom.Metrics
+	activity   *activity
+	probes     singleflight.Group
+	rejections rate.Sometimes // paces the log, which anyone could otherwise fill
 }
 
 // New adds the listener's hooks to the Config of a Guard that is yet to be made.
@@ -48,6 +50,7 @@ func New(cfg Config, guard *onceward.Config) (*Admin, error) {
 	a := &Admin{
 		version: cfg.Version, tokens: tokens, maxResponse: cmp.Or(guard.MaxResponse, 32<<20),
 		log: cmp.Or(guard.Logger, slog.Default()), started: time.Now(), metrics: oncewardprom.New(), activity: newActivity(),
+		rejections: rate.Sometimes{Interval: 10 * time.Second},
 	}
 	guard.Hooks = append(guard.Hooks, a.metrics.Hooks())
 	if len(tokens) > 0 {
