@@ -115,17 +115,20 @@ func TestRollingRestartBehindNginx(t *testing.T) {
 func TestNginxNeverRepeatsAWriteWhenAReplicaDies(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
+		method  string
 		headers []string
 		status  int
 	}{
-		"with a key, the next replica knows of it": {[]string{"Idempotency-Key: key"}, http.StatusConflict},
-		"without one, it is not sent on":           {nil, http.StatusBadGateway},
+		"with a key, the next replica knows of it": {http.MethodPost, []string{"Idempotency-Key: key"}, http.StatusConflict},
+		"without one, it is not sent on":           {http.MethodPost, nil, http.StatusBadGateway},
+		"nor is a PUT":                             {http.MethodPut, nil, http.StatusBadGateway},
+		"nor is a DELETE":                          {http.MethodDelete, nil, http.StatusBadGateway},
 	} {
 		t.Run(name, func(t *testing.T) {
 			upstream := rig.NewUpstream(t, make(rig.Gate).Hold)
 			replicas := rig.Replicas(t, 3, "--upstream", upstream.URL, "--store", rig.Shared[0].URL(t), "--wait", "0s", "--lease", "1m")
 			front := startNginx(t, replicas)
-			answered := rig.Background(t, func() error { return rig.Send(http.MethodPost, front, "tea", c.headers...).Is(c.status) })
+			answered := rig.Background(t, func() error { return rig.Send(c.method, front, "tea", c.headers...).Is(c.status) })
 			rig.Await(t, "the write to run", func() bool { return upstream.Total() == 1 })
 			replicas[0].Kill() // nginx starts with the first
 			answered()
