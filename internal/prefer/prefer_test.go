@@ -27,3 +27,20 @@ func TestParse(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParse(f *testing.F) {
+	f.Add("respond-async, wait=5", `a="b,\"wait=1"; c`)
+	f.Add(`WAIT = "99999999999"`, "wait=-1")
+	f.Fuzz(func(t *testing.T, first, second string) {
+		p := Parse([]string{first, second})
+		if p.Wait < 0 || p.Wait > MaxWait || p.Wait%time.Second != 0 {
+			t.Errorf("the wait is %v", p.Wait)
+		}
+		if p.Async && !strings.Contains(strings.ToLower(first+","+second), "respond-async") {
+			t.Error("async was not asked for")
+		}
+		if got := Parse([]string{"respond-async, wait=7", first, second}); got != (Preferences{Async: true, Wait: 7 * time.Second}) {
+			t.Errorf("later preferences changed the first ones to %+v", got)
+		}
+	})
+}

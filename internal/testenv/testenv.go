@@ -8,6 +8,10 @@ import (
 	"testing"
 )
 
+// Full reports whether ONCEWARD_TEST_FULL=1 asks for the full size of the tests
+// that are too big to run every time.
+func Full() bool { return os.Getenv("ONCEWARD_TEST_FULL") == "1" }
+
 // Program returns the path of a program, looking on PATH and then in the
 // folders that match the glob patterns.
 func Program(t testing.TB, name string, folders ...string) string {

@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/adminhttp"
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/proxytest"
 	"github.com/onceward/onceward/store"
 	"github.com/onceward/onceward/store/embedded"
@@ -32,7 +32,7 @@ var quiet = slog.New(slog.DiscardHandler)
 // 20,000 records, or of 1,000,000 with ONCEWARD_TEST_FULL=1. One in 200 is unknown.
 func BenchmarkFullStore(b *testing.B) {
 	records := 20_000
-	if os.Getenv("ONCEWARD_TEST_FULL") != "" {
+	if testenv.Full() {
 		records = 1_000_000
 	}
 	for _, kind := range append([]proxytest.Store{{Name: "memory"}}, proxytest.Stores...) {

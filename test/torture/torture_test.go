@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/pgtest"
 	"github.com/onceward/onceward/internal/testenv/proxytest"
 	"github.com/onceward/onceward/internal/testenv/redistest"
@@ -19,7 +20,7 @@ import (
 
 func TestMain(m *testing.M) { proxytest.Main(m) }
 
-var full = os.Getenv("ONCEWARD_TEST_FULL") == "1"
+var full = testenv.Full()
 
 func seed(t *testing.T) uint64 { return setting(t, "ONCEWARD_TORTURE_SEED", 1) }
 

@@ -4,7 +4,6 @@ package rig
 
 import (
 	"errors"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/proxytest"
 )
 
@@ -22,7 +22,7 @@ const Patience = 90 * time.Second
 
 // Size picks between a test's quick size and the one for ONCEWARD_TEST_FULL=1.
 func Size[T any](quick, full T) T {
-	if os.Getenv("ONCEWARD_TEST_FULL") != "" {
+	if testenv.Full() {
 		return full
 	}
 	return quick
