@@ -78,7 +78,7 @@ func (s *Store) publish(g *group, growth map[store.Queue]int) {
 		s.counts[queue] += n
 	}
 	for _, c := range g.changes {
-		if c.old != nil && c.old.Queue == store.Leases {
+		if c.old != nil && c.old.leased() {
 			delete(s.leases, c.id)
 			s.leaseOrder.Delete(c.old.duePlace())
 		}
@@ -96,15 +96,15 @@ func (s *Store) publish(g *group, growth map[store.Queue]int) {
 }
 
 func (s *Store) track(r *record) {
-	expiring := s.expiring
-	if r.Queue == store.Leases {
-		expiring = s.expiringLeases
+	if r.leased() {
 		s.leases[r.ID] = r
 		s.leaseOrder.ReplaceOrInsert(r.duePlace())
-	} else if r.Queue != "" {
+		return
+	}
+	if r.Queue != "" {
 		s.queues[r.Queue].lower(r.duePlace().at)
 	}
-	expiring.lower(placeAt(r.ExpiresAt, r.ID).at)
+	s.expiring.lower(placeAt(r.ExpiresAt, r.ID).at)
 }
 
 // batch turns changes into Pebble's writes. Those cannot fail on a batch that
@@ -120,30 +120,35 @@ func (b *batch) set(key, value []byte) {
 }
 
 func (b *batch) add(c change) {
+	var indexed bool
+	b.index = indexKey(b.index[:0], c.id)
 	if r := c.old; r != nil {
 		b.key = r.appendKey(b.key[:0])
-		if r.Queue == store.Leases {
+		if indexed = !r.leased(); indexed {
+			_ = b.Delete(b.key, nil)
+		} else {
 			// This cancels the claim's write at the first flush and leaves no
 			// tombstone. It is sound because no key is set twice without a delete.
 			_ = b.SingleDelete(b.key, nil)
-		} else {
-			_ = b.Delete(b.key, nil)
 		}
-		if r.Queue != "" && r.Queue != store.Leases {
+		if indexed && r.Queue != "" {
 			_ = b.Delete(r.duePlace().append(queuePrefix(r.Queue)), nil)
 			b.growth[r.Queue]--
 		}
 	}
-	b.index = indexKey(b.index[:0], c.id)
 	r := c.new
-	if r == nil {
-		_ = b.Delete(b.index, nil)
+	if r != nil {
+		b.key, b.data = r.appendKey(b.key[:0]), r.appendValue(b.data[:0])
+		b.set(b.key, b.data)
+	}
+	if r == nil || r.leased() {
+		if indexed {
+			_ = b.Delete(b.index, nil)
+		}
 		return
 	}
-	b.key, b.data = r.appendKey(b.key[:0]), r.appendValue(b.data[:0])
-	b.set(b.key, b.data)
 	b.set(b.index, b.key[:pointerLen])
-	if r.Queue != "" && r.Queue != store.Leases {
+	if r.Queue != "" {
 		b.set(r.duePlace().append(queuePrefix(r.Queue)), nil)
 		b.growth[r.Queue]++
 	}

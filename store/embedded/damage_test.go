@@ -68,8 +68,9 @@ func TestADamagedRecordHoldsUpNoOther(t *testing.T) {
 				apply(t, s, w)
 			}
 			for _, id := range []store.ID{live.ID, expired.ID} {
-				r, err := s.find(id)
+				r, err := s.take(ctx, id)
 				check(t, err)
+				s.release(id)
 				check(t, s.db.Delete(r.appendKey(nil), nil))
 				check(t, s.db.Set(r.appendKey(nil), []byte("rubbish"), nil))
 			}
@@ -93,16 +94,18 @@ func TestADamagedRecordHoldsUpNoOther(t *testing.T) {
 				t.Errorf("the damage is logged %d times, want once", n)
 			}
 
+			if _, err := s.Get(ctx, live.ID); !errors.Is(err, store.ErrDamaged) {
+				t.Errorf("the damaged record that has not expired gives %v", err)
+			}
+			if queue == store.Leases {
+				return // their expiry is in the damaged bytes
+			}
 			swept, sweepErr := s.Sweep(ctx, 9)
 			left, countErr := s.Count(ctx, queue)
 			snap, getErr := s.Get(ctx, expired.ID)
 			check(t, errors.Join(sweepErr, countErr, getErr))
-			// Leases counts only what it could read at Open.
-			if want := map[store.Queue]int{store.Jobs: 2, store.Leases: 1}[queue]; swept != 1 || left != want || snap.Rev != 0 {
-				t.Errorf("swept %d, leaving %d queued and revision %d; want 1, %d and 0", swept, left, snap.Rev, want)
-			}
-			if _, err := s.Get(ctx, live.ID); !errors.Is(err, store.ErrDamaged) {
-				t.Errorf("the damaged record that has not expired gives %v", err)
+			if swept != 1 || left != 2 || snap.Rev != 0 {
+				t.Errorf("swept %d, leaving %d queued and revision %d; want 1, 2 and 0", swept, left, snap.Rev)
 			}
 		})
 	}

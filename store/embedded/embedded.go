@@ -37,15 +37,15 @@ type Store struct {
 	bulk       *semaphore.Weighted // bytes of sizeable records on their way to disk
 	short      atomic.Bool         // the disk is down to its reserve
 
-	expiring, expiringLeases *timeline
-	queues                   map[store.Queue]*timeline // all but Leases
+	expiring *timeline
+	queues   map[store.Queue]*timeline // all but Leases
 
 	mu     sync.Mutex
 	held   map[store.ID]chan struct{} // see hold
 	next   *group                     // the changes that the next commit takes
 	counts map[store.Queue]int
-	// Every operation passes through Leases, so its index would be all
-	// tombstones on disk. It is kept here, and rebuilt from the records at Open.
+	// Every operation passes through Leases, so its indexes would be all
+	// tombstones on disk. They are kept here, and rebuilt from the records at Open.
 	leases     map[store.ID]*record
 	leaseOrder *btree.BTreeG[place]
 }
@@ -69,19 +69,18 @@ func open(dir string, log *slog.Logger, fs vfs.FS) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{
-		disk:           &disk{FS: fs, dir: f.path, log: log},
-		bodies:         &bodies{dir: filepath.Join(f.path, bodiesDir), writers: semaphore.NewWeighted(bodyWriters), readers: semaphore.NewWeighted(bodyReaders)},
-		log:            log,
-		damage:         rate.Sometimes{Interval: time.Minute},
-		wake:           make(chan struct{}, 1),
-		bulk:           semaphore.NewWeighted(maxBulk),
-		expiring:       &timeline{prefix: []byte{recordSpace}},
-		expiringLeases: &timeline{prefix: []byte{leaseSpace}},
-		queues:         map[store.Queue]*timeline{},
-		held:           map[store.ID]chan struct{}{},
-		counts:         map[store.Queue]int{},
-		leases:         map[store.ID]*record{},
-		leaseOrder:     btree.NewG(16, place.before),
+		disk:       &disk{FS: fs, dir: f.path, log: log},
+		bodies:     &bodies{dir: filepath.Join(f.path, bodiesDir), writers: semaphore.NewWeighted(bodyWriters), readers: semaphore.NewWeighted(bodyReaders)},
+		log:        log,
+		damage:     rate.Sometimes{Interval: time.Minute},
+		wake:       make(chan struct{}, 1),
+		bulk:       semaphore.NewWeighted(maxBulk),
+		expiring:   &timeline{prefix: []byte{recordSpace}},
+		queues:     map[store.Queue]*timeline{},
+		held:       map[store.ID]chan struct{}{},
+		counts:     map[store.Queue]int{},
+		leases:     map[store.ID]*record{},
+		leaseOrder: btree.NewG(16, place.before),
 	}
 	started := make(chan struct{}) // a full disk may leave start running
 	ctx, stop := context.WithCancel(context.Background())

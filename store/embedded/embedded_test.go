@@ -26,15 +26,6 @@ func BenchmarkClaimAndFinish(b *testing.B) {
 	storetest.Bench(b, mustOpen(b, b.TempDir()))
 }
 
-// BenchmarkGrowth keeps adding to one store. With -benchtime 500000x, the last
-// step starts with 5,000,000 live keys.
-func BenchmarkGrowth(b *testing.B) {
-	s := mustOpen(b, b.TempDir())
-	for step := range 11 {
-		b.Run(fmt.Sprint("step=", step), func(b *testing.B) { storetest.Bench(b, s) })
-	}
-}
-
 func TestReopen(t *testing.T) {
 	dir := t.TempDir()
 	s := mustOpen(t, dir)

@@ -23,8 +23,8 @@ const layout = 1
 // small index entries to shuffle.
 const (
 	countSpace  = 'c' // queue -> its length
-	indexSpace  = 'i' // ID -> the space and expiry of the record's key
-	leaseSpace  = 'l' // expiry, ID -> a record in Leases
+	indexSpace  = 'i' // ID -> the space and time of the record's key
+	leaseSpace  = 'l' // due time, ID -> a record in Leases, which is in no index
 	queueSpace  = 'q' // queue, 0, due time, ID -> nothing
 	recordSpace = 'r' // expiry, ID -> any other record
 )
@@ -92,12 +92,13 @@ func (r *record) duePlace() place {
 }
 
 func (r *record) appendKey(b []byte) []byte {
-	space := byte(recordSpace)
-	if r.Queue == store.Leases {
-		space = leaseSpace
+	if r.leased() {
+		return r.duePlace().append(append(b, leaseSpace))
 	}
-	return placeAt(r.ExpiresAt, r.ID).append(append(b, space))
+	return placeAt(r.ExpiresAt, r.ID).append(append(b, recordSpace))
 }
+
+func (r *record) leased() bool { return r.Queue == store.Leases }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 

@@ -34,7 +34,7 @@ func options(d *disk, f *folder) *pebble.Options {
 		MemTableSize:                memTableSize,
 		MemTableStopWritesThreshold: 3,
 		CacheSize:                   cacheSize + 3*memTableSize, // Pebble counts memtables against it
-		L0CompactionThreshold:       8,                          // fewer rewrites of the index
+		L0CompactionThreshold:       4,                          // with more, levels pile up and every lookup slows
 		L0StopWritesThreshold:       1000,                       // a stall would hold up lease renewals
 		LBaseMaxBytes:               16 << 20,
 		CompactionConcurrencyRange:  func() (int, int) { return 1, 2 },

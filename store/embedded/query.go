@@ -7,6 +7,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/onceward/onceward/store"
 )
@@ -31,9 +34,11 @@ func (s *Store) loadQueues() error {
 		return true
 	})
 	leaseErr := s.scan([]byte{leaseSpace}, []byte{leaseSpace + 1}, func(key, value []byte) bool {
-		// A damaged record gives its error to whoever asks for it.
-		if r, err := decode(placeIn(key).id, value); err == nil {
+		id := placeIn(key).id
+		if r, err := decode(id, value); err == nil {
 			s.track(r)
+		} else { // it must give its error to whoever asks for it, and not look absent
+			damage = errors.Join(damage, s.db.Set(indexKey(nil, id), key[:pointerLen], pebble.Sync))
 		}
 		return true
 	})
@@ -183,5 +188,14 @@ func (s *Store) indexed(key string, from store.ID, limit int) (found []place, er
 		found = append(found, place{id: store.ID(key[1:])})
 		return len(found) < limit
 	})
-	return found, err
+	s.mu.Lock()
+	for id := range s.leases {
+		if bytes.Compare(first[:], id[:]) <= 0 && bytes.Compare(id[:], last[:]) <= 0 {
+			found = append(found, place{id: id})
+		}
+	}
+	s.mu.Unlock()
+	slices.SortFunc(found, func(a, b place) int { return bytes.Compare(a.id[:], b.id[:]) })
+	found = slices.Compact(found)
+	return found[:min(len(found), limit)], err
 }

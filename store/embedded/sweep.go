@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -19,52 +18,64 @@ func (s *Store) Sweep(ctx context.Context, limit int) (int, error) {
 	if err := s.disk.trouble(); err != nil {
 		return 0, err
 	}
-	n, end := 0, micros(clock())+1
+	now := clock()
+	places, err := s.places(s.expiring, place{}, micros(now)+1, limit)
+	if err != nil {
+		return 0, err
+	}
+	places = append(places, s.expiredLeases(now, limit-len(places))...)
 	var durable <-chan struct{}
-	for _, t := range []*timeline{s.expiringLeases, s.expiring} {
-		places, err := s.places(t, place{}, end, limit-n)
+	for n, p := range places {
+		r, err := s.hold(ctx, p.id)
 		if err != nil {
 			return n, err
 		}
-		for _, p := range places {
-			if _, err := s.hold(ctx, p.id); err != nil {
-				return n, err
-			}
-			// A record that has been rewritten since the scan is under another key.
-			r, err := s.read(p.id, t.key(p))
-			if errors.Is(err, store.ErrDamaged) {
-				r, err = s.outline(t, p)
-				s.damage.Do(func() {
-					s.log.Error("removing a damaged record that has expired", "dir", s.disk.dir, "id", p.id.String())
-				})
-			}
-			if r != nil {
-				durable = s.submit(change{id: p.id, old: r})
-			} else {
-				s.release(p.id)
-			}
-			if err != nil {
-				return n, unreadable(p.id, err)
-			}
-			n++
+		if r == nil {
+			r, err = s.expired(p)
+		}
+		if r != nil && r.Expired(now) {
+			durable = s.submit(change{id: p.id, old: r})
+		} else {
+			s.release(p.id)
+		}
+		if err != nil {
+			return n, unreadable(p.id, err)
 		}
 	}
 	if durable == nil {
-		return n, nil
+		return len(places), nil
 	}
-	return n, s.wait(ctx, durable)
+	return len(places), s.wait(ctx, durable)
+}
+
+func (s *Store) expiredLeases(now time.Time, limit int) (found []place) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, r := range s.leases {
+		if len(found) < limit && r.Expired(now) {
+			found = append(found, placeAt(r.ExpiresAt, id))
+		}
+	}
+	return found
+}
+
+// expired returns the record at p. One that has been rewritten since the scan
+// is under another key.
+func (s *Store) expired(p place) (*record, error) {
+	r, err := s.read(p.id, s.expiring.key(p))
+	if !errors.Is(err, store.ErrDamaged) {
+		return r, err
+	}
+	s.damage.Do(func() {
+		s.log.Error("removing a damaged record that has expired", "dir", s.disk.dir, "id", p.id.String())
+	})
+	return s.outline(p)
 }
 
 // outline rebuilds from the keys alone what it takes to remove the damaged record
 // at p, whose ID the caller holds. Its body's file, if any, goes at the next Open.
-func (s *Store) outline(t *timeline, p place) (*record, error) {
+func (s *Store) outline(p place) (*record, error) {
 	r := &record{Record: store.Record{ID: p.id, ExpiresAt: time.UnixMicro(p.at)}}
-	if t == s.expiringLeases {
-		r.Queue = store.Leases
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return cmp.Or(s.leases[p.id], r), nil
-	}
 	for queue, entries := range s.queues {
 		err := s.scan(entries.prefix, entries.key(place{at: never}), func(key, _ []byte) bool {
 			if due := placeIn(key); due.id == p.id {
