@@ -68,7 +68,7 @@ func readAll(body io.Reader, announced, limit int64, hold *budget.Hold) ([]byte,
 		case int64(len(buf)) > limit:
 			return buf, tooLarge(limit)
 		case err == nil:
-		case err == io.EOF: //nolint:errorlint // a wrapped EOF is not a clean end
+		case err == io.EOF:
 			return buf, nil
 		default:
 			if outer, ok := errors.AsType[*http.MaxBytesError](err); ok {

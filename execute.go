@@ -64,7 +64,7 @@ func (x *exchange) execute(run *engine.Run, h *handover) error {
 	}
 	if rec.stream != nil && (err != nil || failure != nil) {
 		if err != nil {
-			x.fail(err)
+			_ = x.fail(err) // for the hooks only
 		}
 		rec.stream.cut()
 	} else if err == nil {

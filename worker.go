@@ -53,7 +53,7 @@ func (g *Guard) work(due *engine.Record, root http.Handler) error {
 // whole server, and again by the route's own guard if the job gets that far.
 func (g *Guard) runJob(run *engine.Run, r *http.Request, next http.Handler, h *handover) {
 	defer func() {
-		if v := recover(); v != nil && v != http.ErrAbortHandler { // there is no connection to cut
+		if v := recover(); v != nil && v != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so; here there is no connection to cut
 			panic(v)
 		}
 	}()
@@ -64,7 +64,7 @@ func (g *Guard) runJob(run *engine.Run, r *http.Request, next http.Handler, h *h
 	x.ID, x.Scope, x.Key = run.Claim.ID, run.Claim.Scope, run.Claim.Key
 	defer x.finish()
 	if err := x.execute(run, h); err != nil {
-		x.fail(err)
+		_ = x.fail(err) // for the hooks only
 	}
 }
 

@@ -93,7 +93,7 @@ func (s *Server) Crash() { s.process.stop() }
 func (s *Server) Start(t testing.TB) {
 	t.Helper()
 	postgres := program(t, "postgres")
-	s.process, s.port = s.home.serve(t, s.port, "QUIT", func(port int) []string {
+	process, port := s.home.serve(t, s.port, "QUIT", func(port int) []string {
 		args := []string{postgres, "-D", "data", "-h", "127.0.0.1", "-p", fmt.Sprint(port), "-k", "",
 			"-c", "max_connections=300"}
 		for _, setting := range s.settings {
@@ -101,6 +101,9 @@ func (s *Server) Start(t testing.TB) {
 		}
 		return args
 	})
+	if s.process = process; s.port == 0 { // Addr may be called during a restart
+		s.port = port
+	}
 }
 
 // Standby starts a synchronous standby: from its return, s acknowledges no
