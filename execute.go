@@ -21,7 +21,7 @@ func (x *exchange) execute(run *engine.Run, h *handover) error {
 		return err
 	}
 	rec := x.newRecorder(a)
-	a.protect(func() { x.timeHandler(rec, x.r.WithContext(a)) })
+	a.protect(func() { x.callHandler(rec, x.r.WithContext(a)) })
 	if h != nil {
 		if !h.reclaim() {
 			a.cancel()
@@ -73,9 +73,14 @@ func (x *exchange) execute(run *engine.Run, h *handover) error {
 	return err
 }
 
-func (x *exchange) timeHandler(w http.ResponseWriter, r *http.Request) {
+func (x *exchange) callHandler(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
-	defer func() { x.InHandler = time.Since(start) }()
+	defer func() {
+		x.InHandler = time.Since(start)
+		if r.MultipartForm != nil { // net/http cleans up only after its own copy of the request
+			_ = r.MultipartForm.RemoveAll()
+		}
+	}()
 	x.next.ServeHTTP(w, r)
 }
 

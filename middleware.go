@@ -179,7 +179,7 @@ func (x *exchange) preferences() prefer.Preferences {
 // forward runs the handler unguarded, for Policy.Observe.
 func (x *exchange) forward() {
 	x.Observed = true
-	x.timeHandler(x.w, x.r)
+	x.callHandler(x.w, x.r)
 }
 
 func (x *exchange) finish() {

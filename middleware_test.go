@@ -31,6 +31,23 @@ func TestBodyThatOuterMiddlewareHasRead(t *testing.T) {
 	})
 }
 
+func TestUploadLeavesNoTemporaryFile(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("TMPDIR", dir)
+	files := func() int {
+		entries, err := os.ReadDir(dir)
+		wantErr(t, err, nil)
+		return len(entries)
+	}
+	h := newGuard(t, onceward.Config{}).Middleware(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.ParseMultipartForm(0), files())
+	}))
+	r := httptest.NewRequest(http.MethodPost, "/", strings.NewReader("--b\r\nContent-Disposition: form-data; name=f; filename=f\r\n\r\ndata\r\n--b--"))
+	r.Header = http.Header{"Idempotency-Key": {"k"}, "Content-Type": {"multipart/form-data; boundary=b"}}
+	serve(t, h, r).is(200, "<nil> 1")
+	equal(t, "the number of files left", files(), 0)
+}
+
 func TestNamedCredentialCountsBesideAnIdentity(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		h := newGuard(t, onceward.Config{
