@@ -161,16 +161,13 @@ func rollbackFailure(err error) error {
 type scanner interface{ Scan(dest ...any) error }
 
 // swapInSQL takes and returns only what every driver has: numbers, text and
-// bytes. Its columns are in the binary format, for decodeRow. It selects nothing,
-// and so writes nothing, outside the guarded transaction. It locks the record, so
-// a process that freezes before its COMMIT is cut off.
-const swapInSQL = `SELECT int4send(n), timestamptz_send(clock), error_code, error_message, id, int8send(revision),
-		scope, idempotency_key, state, int4send(http_status_code), meta, http_response, queue,
-		timestamptz_send(due_at), timestamptz_send(created_at), timestamptz_send(expires_at)
-	FROM {schema}.swap($1, $2, $3, $4, $5, $6, nullif($7, 0), coalesce($8::bytea, ''),
+// bytes. It selects nothing, and so writes nothing, outside the guarded
+// transaction. It locks the record, so a process that freezes before its COMMIT
+// is cut off.
+const swapInSQL = `SELECT record_send({schema}.swap($1, $2, $3, $4, $5, $6, nullif($7, 0), coalesce($8::bytea, ''),
 		CASE WHEN NOT $9 THEN coalesce($10::bytea, '') END, nullif($11, ''),
 		$12, CASE WHEN $11 <> '' THEN $13::int8 * interval '1 microsecond' END,
-		$14, nullif($15::int8, 0) * interval '1 microsecond', $16, false)
+		$14, nullif($15::int8, 0) * interval '1 microsecond', $16, false))
 	WHERE current_setting('onceward.guarded', true) = 'on'
 		AND set_config('idle_in_transaction_session_timeout', '10s', true) <> ''`
 
@@ -186,15 +183,11 @@ func (s *Store) swapIn(ctx context.Context, w *store.Write, query func(string, [
 		maxRecordBytes,
 	}
 	return untilFree(ctx, func() outcome {
-		var values [outcomeFields][]byte
-		var dest [len(values)]any
-		for i := range values {
-			dest[i] = &values[i]
-		}
-		if err := query(s.schema.in(swapInSQL), args).Scan(dest[:]...); err != nil {
+		var composite []byte
+		if err := query(s.schema.in(swapInSQL), args).Scan(&composite); err != nil {
 			return outcome{err: txFailure(err)}
 		}
-		r := decodeRow(values[:])
+		r := decodeComposite(composite)
 		return r.outcome(w)
 	}, lockNotAvailable)
 }

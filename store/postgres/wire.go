@@ -143,8 +143,13 @@ func decodeShortcutRow(v [][]byte) row {
 	if v[1] == nil {
 		return row{n: 1, applied: true, Snapshot: store.Snapshot{Now: decodeTime(v[0])}}
 	}
+	return decodeComposite(v[1])
+}
+
+// decodeComposite reads an outcome that came as one value.
+func decodeComposite(b []byte) row {
 	fields := make([][]byte, 0, outcomeFields)
-	for s := pgtype.NewCompositeBinaryScanner(nil, v[1]); s.Next(); {
+	for s := pgtype.NewCompositeBinaryScanner(nil, b); s.Next(); {
 		fields = append(fields, s.Bytes())
 	}
 	return decodeRow(fields)
