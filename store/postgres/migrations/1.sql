@@ -136,7 +136,8 @@ $function$;
 -- the writes that get no outcome: they were applied, or read an absent record.
 --
 -- The plans are made once, perhaps on an empty table. Joining on
--- id = ANY (ARRAY[...]) leaves them no way into the table but by its key.
+-- id = ANY (ARRAY[...]) leaves them no way into the table but by its key. The writes
+-- subscript the arguments, which costs less than unnesting all of them.
 CREATE FUNCTION {schema}.swap_batch(
     ids bytea[], expects bigint[], revisions bigint[], scopes text[], keys text[], states text[], statuses integer[],
     metas bytea[], responses bytea[], queues text[], due_ats timestamptz[], due_ins interval[],
@@ -178,32 +179,22 @@ BEGIN
         IF 0 = ANY (expects) THEN
             INSERT INTO {schema}.records (id, revision, scope, idempotency_key, state, http_status_code,
                 meta, http_response, queue, due_at, created_at, expires_at)
-            SELECT w.id, w.revision, w.scope, w.key, w.state, w.status, w.meta, w.response, w.queue,
-                coalesce(w.due_at, t + w.due_in), coalesce(w.created_at, t), t + w.ttl
-            FROM (
-                SELECT generate_series(1, cardinality(ids)) n, unnest(ids) id, unnest(expects) expect,
-                    unnest(revisions) revision, unnest(scopes) scope, unnest(keys) key, unnest(states) state,
-                    unnest(statuses) status, unnest(metas) meta, unnest(responses) response, unnest(queues) queue,
-                    unnest(due_ats) due_at, unnest(due_ins) due_in, unnest(created_ats) created_at, unnest(ttls) ttl
-            ) w
-            WHERE w.expect = 0 AND w.revision <> 0 AND w.n <> ALL (rest);
+            SELECT ids[n], revisions[n], scopes[n], keys[n], states[n], statuses[n], metas[n], responses[n], queues[n],
+                coalesce(due_ats[n], t + due_ins[n]), coalesce(created_ats[n], t), t + ttls[n]
+            FROM unnest(array_positions(expects, 0)) n
+            WHERE revisions[n] <> 0 AND n <> ALL (rest);
         END IF;
         IF 0 < ANY (expects) THEN
             WITH applied AS (
-                UPDATE {schema}.records r SET
-                    revision = w.revision, scope = w.scope, idempotency_key = w.key, state = w.state,
-                    http_status_code = w.status, meta = w.meta, http_response = coalesce(w.response, r.http_response),
-                    queue = w.queue, due_at = coalesce(w.due_at, t + w.due_in),
-                    created_at = coalesce(w.created_at, t), expires_at = t + w.ttl
-                FROM (
-                    SELECT generate_series(1, cardinality(ids)) n, unnest(ids) id, unnest(expects) expect,
-                        unnest(revisions) revision, unnest(scopes) scope, unnest(keys) key, unnest(states) state,
-                        unnest(statuses) status, unnest(metas) meta, unnest(responses) response, unnest(queues) queue,
-                        unnest(due_ats) due_at, unnest(due_ins) due_in, unnest(created_ats) created_at, unnest(ttls) ttl
-                ) w
-                WHERE w.expect > 0 AND w.revision <> 0 AND r.id = ANY (ARRAY[w.id])
-                    AND r.xmax = 0 AND r.revision = w.expect AND (r.expires_at > t) IS NOT FALSE
-                RETURNING w.n
+                UPDATE {schema}.records SET
+                    revision = revisions[n], scope = scopes[n], idempotency_key = keys[n], state = states[n],
+                    http_status_code = statuses[n], meta = metas[n], http_response = coalesce(responses[n], http_response),
+                    queue = queues[n], due_at = coalesce(due_ats[n], t + due_ins[n]),
+                    created_at = coalesce(created_ats[n], t), expires_at = t + ttls[n]
+                FROM generate_subscripts(ids, 1) n
+                WHERE expects[n] > 0 AND revisions[n] <> 0 AND id = ANY (ARRAY[ids[n]])
+                    AND xmax = 0 AND revision = expects[n] AND (expires_at > t) IS NOT FALSE
+                RETURNING n
             )
             SELECT ARRAY(SELECT n FROM applied) INTO updated;
             FOR n IN 1 .. cardinality(ids) LOOP
