@@ -47,17 +47,20 @@ func (x *exchange) readBody() ([]byte, error) {
 	return body, nil
 }
 
-// readAll reads up to limit bytes. It draws on the budget as they arrive, so
-// that announcing a large body and sending nothing costs the server nothing.
+// readAll reads up to limit bytes. Unless memory is plentiful, it draws on the
+// budget as they arrive, so that announcing a body shuts nobody out.
 func readAll(body io.Reader, announced, limit int64, hold *budget.Hold) ([]byte, error) {
 	var buf []byte
 	for {
 		if len(buf) == cap(buf) {
 			size := min(max(4*int64(len(buf)), budget.Allowance/2), limit+1)
-			if announced >= int64(len(buf)) {
-				size = min(size, announced+1) // the extra byte is where the end shows
+			have, whole := int64(len(buf)), announced+1 // the extra byte is where the end shows
+			if whole > have {
+				size = min(size, whole)
 			}
-			if !hold.Try(size - int64(len(buf))) {
+			if whole > size && hold.Spare(whole-have) {
+				size = whole
+			} else if !hold.Try(size - have) {
 				return buf, ErrOverloaded
 			}
 			buf = append(make([]byte, 0, size), buf...)

@@ -54,14 +54,27 @@ func (h *Hold) allowed(n int64) bool {
 // Try draws n bytes for work that can still be refused. It leaves a quarter of
 // the budget to work that cannot.
 func (h *Hold) Try(n int64) bool {
+	b := h.Budget
+	if h.within(n, b.limit-b.limit/4) {
+		return true
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.dropSlowClients()
+	return false
+}
+
+// Spare draws n bytes that may turn out not to be needed, from the first quarter of the budget.
+func (h *Hold) Spare(n int64) bool { return h.within(n, h.Budget.limit/4) }
+
+func (h *Hold) within(n, limit int64) bool {
 	if h.allowed(n) {
 		return true
 	}
 	b := h.Budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.used+n > b.limit-b.limit/4 {
-		b.dropSlowClients()
+	if b.used+n > limit {
 		return false
 	}
 	b.used += n

@@ -23,7 +23,7 @@ type Found struct {
 // to op.Wait for a duplicate that is running. With ErrKeyReused it also returns
 // the record, which is the same caller's.
 func (e *Engine) Begin(ctx context.Context, op *Op) (Found, error) {
-	op.fingerprint.Version, op.fingerprint.Exact = fingerprint.Version, fingerprint.Exact(op.Request)
+	op.identify()
 	return e.find(ctx, op)
 }
 
@@ -60,9 +60,9 @@ func (e *Engine) lead(f *flight, op *Op, w *waiter) (found Found, _ error) {
 			f.tell(sighting{over: true})
 		}
 	}()
-	// Claiming blind saves a round trip. But it would spend a replay's permit, and
-	// while the store fails, leave a claim in doubt for every request.
-	look := op.lookup || op.Permit != nil || len(op.Request.Body) >= costlyBody || e.health.failing.Load()
+	// Claiming blind saves a round trip. But a replay would then spend a permit
+	// or parse a large body, and a failing store leave a claim in doubt for every request.
+	look := op.lookup || op.Permit != nil || fingerprint.Costly(op.Request) || e.health.failing.Load()
 	for told := (&Record{}); ; look = true {
 		start := time.Now()
 		r, won, err := e.advance(op, look)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -348,5 +349,26 @@ func TestWaiterDoesNotStartAnOperationAfterClose(t *testing.T) {
 		})
 		b.refuses(newOp("k"), ErrClosed)
 		b.claims(newOp("a step", func(op *Op) { op.Inner = true }))
+	})
+}
+
+func TestLargeBodies(t *testing.T) {
+	pair(t, func(t *testing.T, a, b *replica) {
+		filler := strings.Repeat("x", 1<<20)
+		for contentType, forms := range map[string][3]string{ // sent, sent again, changed
+			"application/json":                  {`{"a":1,"b":"%s"}`, `{"b":"%s","a":1}`, `{"a":2,"b":"%s"}`},
+			"application/x-www-form-urlencoded": {"a=1&b=%s", "b=%s&a=1", "a=2&b=%s"},
+			"application/octet-stream":          {"%s1", "%s1", "%s2"},
+		} {
+			op := func(i int) *Op {
+				return newOp(contentType, func(op *Op) {
+					op.Request.ContentType, op.Request.Body = contentType, fmt.Appendf(nil, forms[i], filler)
+				})
+			}
+			wantErr(t, a.claims(op(0)).Keep(result("first")), nil)
+			b.replays(op(1), "first")
+			b.replays(op(0), "first")
+			b.refuses(op(2), ErrKeyReused)
+		}
 	})
 }

@@ -41,9 +41,14 @@ type Op struct {
 	knowsMeaning bool
 }
 
-// costlyBody is the size from which finding a request's meaning takes longer
-// than asking the store whether these very bytes have been seen.
-const costlyBody = 256 << 10
+// identify takes the sum that every op needs. The other waits until it is needed.
+func (op *Op) identify() {
+	if op.fingerprint.Version = fingerprint.Version; fingerprint.OnePass(op.Request) {
+		op.fingerprint.Exact = op.meaning()
+	} else {
+		op.fingerprint.Exact = fingerprint.Exact(op.Request)
+	}
+}
 
 // costlyWork bounds the scratch memory of large bodies. More at once would be no faster.
 var costlyWork = make(chan struct{}, runtime.GOMAXPROCS(0))
@@ -52,7 +57,7 @@ func (op *Op) meaning() [32]byte {
 	if op.knowsMeaning {
 		return op.fingerprint.Meaning
 	}
-	if len(op.Request.Body) >= costlyBody {
+	if fingerprint.Costly(op.Request) {
 		costlyWork <- struct{}{}
 		defer func() { <-costlyWork }()
 	}

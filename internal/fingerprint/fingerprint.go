@@ -39,6 +39,26 @@ func Exact(r Request) Sum {
 	return Sum(h.Sum(head[:0]))
 }
 
+// large is the size from which a pass over a body costs more than a call to a store.
+const large = 256 << 10
+
+// Costly reports whether [Meaning] takes so much longer than [Exact] that it is
+// worth finding out first whether it is needed.
+func Costly(r Request) bool { return len(r.Body) >= large && isJSON(mediaType(r)) }
+
+// OnePass reports whether [Meaning] stands in for [Exact] too. For a large body
+// that is not JSON, each is little more than a hash of the same bytes.
+func OnePass(r Request) bool { return len(r.Body) >= large && !isJSON(mediaType(r)) }
+
+func mediaType(r Request) string {
+	media, _, _ := strings.Cut(r.ContentType, ";")
+	return lower(strings.Trim(media, " \t"))
+}
+
+func isJSON(media string) bool {
+	return media == "application/json" || strings.HasSuffix(media, "+json")
+}
+
 // Meaning is equal for requests that mean the same, by the rules in the package comment.
 func Meaning(r Request, ignore Ignore) Sum {
 	e := newEncoder()
@@ -64,8 +84,7 @@ func (e *encoder) content(r Request, ignore Ignore) {
 	}
 	e.text(tagString, encoding)
 
-	media, _, _ := strings.Cut(r.ContentType, ";")
-	media = lower(strings.Trim(media, " \t"))
+	media := mediaType(r)
 	body, start, parsed := asString(r.Body), len(e.buf), false
 	switch {
 	case strings.HasPrefix(media, "multipart/"):
@@ -76,7 +95,7 @@ func (e *encoder) content(r Request, ignore Ignore) {
 	case strings.Contains(r.ContentType, ","):
 		media = r.ContentType
 	case encoding != "":
-	case media == "application/json" || strings.HasSuffix(media, "+json"):
+	case isJSON(media):
 		parsed = e.json(r.Body, ignore)
 	case media == "application/x-www-form-urlencoded":
 		parsed = e.form(body, ignore)
