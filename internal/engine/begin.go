@@ -37,11 +37,11 @@ func (e *Engine) find(ctx context.Context, op *Op) (found Found, err error) {
 	found.Record = e.cache.get(op.ID)
 	w := waiter{engine: e, ctx: ctx, limit: op.Wait, untilDrain: op.lookup}
 	defer w.leave()
-	for found.Record == nil && err == nil {
+	for first := true; found.Record == nil && err == nil; first = false {
 		if f, leads := e.flights.join(op.ID); leads {
 			found, err = e.lead(f, op, &w)
 		} else {
-			found.Record, err = follow(f, op, &w)
+			found.Record, err = follow(f, op, &w, first)
 		}
 	}
 	if err == nil && found.Run == nil {
@@ -192,12 +192,17 @@ func (e *Engine) retract(claim *Record) {
 }
 
 // follow waits on the leader. It returns nothing if op should try for itself.
-func follow(f *flight, op *Op, w *waiter) (*Record, error) {
+//
+// The first flight that op meets may have read the record before op arrived, and
+// the result may have come in between. Only a result cannot be out of date so.
+func follow(f *flight, op *Op, w *waiter, first bool) (*Record, error) {
 	for {
 		seen, news := f.look()
 		switch {
 		case seen.over && seen.err != nil:
 			return nil, seen.err
+		case seen.over && first && seen.record != nil && seen.record.State != Done:
+			return nil, nil
 		case seen.record != nil && op.answeredBy(seen.record):
 			return seen.record, nil
 		case seen.over:

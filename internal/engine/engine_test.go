@@ -372,3 +372,25 @@ func TestLargeBodies(t *testing.T) {
 		}
 	})
 }
+
+// slowReplies delays what a store says, and not what it does.
+type slowReplies struct{ store.Store }
+
+func (s slowReplies) Swap(ctx context.Context, w store.Write) (store.Snapshot, error) {
+	defer time.Sleep(time.Second)
+	return s.Store.Swap(ctx, w)
+}
+
+func TestRetryAfterTheResultNeverSharesAnOlderRead(t *testing.T) {
+	pair(t, func(t *testing.T, a, b *replica) {
+		wantErr(t, a.claims(newOp("k")).Lose("broken"), nil)
+		unknown := a.finds(newOp("k"), Unknown)
+		slow := newReplica(t, slowReplies{b.link})
+		var earlier sync.WaitGroup
+		defer earlier.Wait()
+		earlier.Go(func() { slow.finds(newOp("k"), Unknown) })
+		time.Sleep(time.Millisecond)
+		wantErr(t, a.Resolve(unknown.ID, unknown.Rev, func(*Record) (Payload, error) { return result("operator"), nil }), nil)
+		slow.replays(newOp("k"), "operator")
+	})
+}

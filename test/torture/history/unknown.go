@@ -68,6 +68,11 @@ func (h *History) excuse(op *Operation, a Action) Excuse {
 		}
 		owners, killed, flight.End = []int{run.Process}, OwnerKilled, run.End
 	}
+	for _, f := range h.Faults { // a slow link can deliver a claim after its sender has died
+		if killed == ClaimerKilled && f.Harm == CutOff && f.overlaps(Span{a.Claimed, a.Claimed}) && slices.ContainsFunc(owners, f.hits) {
+			flight.Start = min(flight.Start, f.Start)
+		}
+	}
 	excuse := NoExcuse
 	for _, owner := range owners {
 		for _, f := range h.hindrances(owner, flight) {
