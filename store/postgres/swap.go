@@ -22,6 +22,7 @@ const (
 	maxBatchBytes = 2 << 20
 	// A write of more than largeBytes travels alone.
 	largeBytes     = 128 << 10
+	hugeBytes      = 4 << 20
 	maxRecordBytes = 256 << 20
 
 	// readOnlyExpect is a revision that no record has. Expecting it is a read.
@@ -151,6 +152,9 @@ func (s *Store) sender(shortcut bool) sender {
 			}
 			// This waits for the commit, and no caller sees its outcome before that.
 			_, err = rows.Close()
+			if c := batch[0]; max(size(&c.write), len(c.snapshot.Body)) > hugeBytes {
+				_ = conn.Close(ctx) // it would keep a buffer of that size; the pool opens another
+			}
 			return err
 		})
 	}
