@@ -23,6 +23,9 @@ func fill(size int, open, item, separator, end string) string {
 	return b.String() + end
 }
 
+const order = `{"customer":"cus_9s6XKzkNRiz8i3","amount":12999,"currency":"eur","description":"Two tickets for the evening show",` +
+	`"items":[{"sku":"tkt-0042","quantity":2,"price":6499.5}],"metadata":{"order":"ord-2027-000123","channel":"web-shop"},"capture":true}`
+
 var shapes = []struct {
 	name, contentType string
 	body              func(size int) string
@@ -37,6 +40,17 @@ var shapes = []struct {
 	{"records", jsonType, func(n int) string {
 		return fill(n, "[", `{"id":%d,"name":"Zo\u00eb","tags":["a","b"],"price":{"amount":12.5,"currency":"EUR"}}`, ",", "]")
 	}},
+	{"groups", jsonType, func(n int) string {
+		return fill(n, "{", `"group_%d":{"owner":{"name":"Zoë","address":{"zip":"10115","geo":{"lon":13.38,"lat":52}}},"active":true}`, ",", "}")
+	}},
+	{"pretty", jsonType, func(n int) string {
+		return fill(n, "[\n", "  {\n    \"id\": %d,\n    \"tags\": [\n      \"a\"\n    ],\n    \"gift\": \"text\"\n  }", ",\n", "\n]\n")
+	}},
+	{"unicode", jsonType, func(n int) string {
+		return fill(n, "[", `{"名前":"東京都千代田区","город":"Москва %d a"}`, ",", "]")
+	}},
+	{"numbers", jsonType, func(n int) string { return fill(n, "[", "-%d.250", ",", "]") }},
+	{"base64", jsonType, func(n int) string { return fill(n, `{"file":"`, "c29tZSB0ZXh0", "", `"}`) }},
 	{"digits", jsonType, func(n int) string { return fill(n, "[", "0", ",", "]") }},
 	{"string", jsonType, func(n int) string { return fill(n, `{"file":"`, `a line of some text\n`, "", `"}`) }},
 	{"form", formType, func(n int) string { return fill(n, "", "item[%d]=some+ordinary+text", "&", "") }},
@@ -69,6 +83,7 @@ func BenchmarkExact(b *testing.B) {
 
 func BenchmarkMeaning(b *testing.B) {
 	b.Run("0B", func(b *testing.B) { benchmark(b, post("", ""), meaning) })
+	b.Run("order", func(b *testing.B) { benchmark(b, post(jsonType, order), meaning) })
 	for _, shape := range shapes {
 		for _, size := range sizes {
 			b.Run(shape.name+"/"+size.name, func(b *testing.B) {

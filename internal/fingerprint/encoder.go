@@ -1,14 +1,11 @@
 package fingerprint
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"hash"
 	"sync"
 	"unsafe"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Every item of the canonical form starts with a tag and delimits itself, so the form reads back in one way only.
@@ -33,32 +30,54 @@ const (
 	// maxInline is the size past which an item is replaced by its digest. That keeps the
 	// buffer small, and stops nested data from being copied again at every level.
 	maxInline = 1024
-	// maxPooled keeps one huge request from pinning its buffers.
+	// maxPooled keeps one large request from pinning its buffers.
 	maxPooled = 256 << 10
+	// huge is the size past which a buffer is neither doubled nor kept.
+	huge = 4 << 20
 )
 
 // An encoder builds a request's canonical form. The form is defined here, not by a library's output.
 type encoder struct {
-	buf     []byte
-	scratch []byte
-	hash    hash.Hash
-	fields  []field
-	members []member // of all the open JSON objects, outermost first
-	source  bytes.Buffer
-	decoder jsontext.Decoder
+	buf       []byte
+	src       []byte // the JSON text being read
+	scratch   []byte
+	hash      hash.Hash
+	fields    []field
+	unescaped []byte  // holds names and values of fields
+	members   []entry // of all the open JSON objects, outermost first, or of the fields
+	spare     []entry // for sorting
 }
 
-var encoders = sync.Pool{New: func() any { return &encoder{hash: sha256.New()} }}
+// A pool keeps encoders whose buffers are within its limit.
+type pool struct {
+	encoders sync.Pool
+	limit    int
+}
 
-func newEncoder() *encoder { return encoders.Get().(*encoder) }
+// Large bodies have a pool of their own, which empties when they stop coming, however many small ones do.
+var smallPool, largePool = &pool{limit: maxPooled}, &pool{limit: huge}
 
-func (e *encoder) release() {
-	if cap(e.buf)+cap(e.scratch) > maxPooled {
+func poolFor(body []byte) *pool {
+	if len(body) > maxPooled/4 { // Buffers double, so they may reach a few times the body's size.
+		return largePool
+	}
+	return smallPool
+}
+
+func (p *pool) get() *encoder {
+	if e, ok := p.encoders.Get().(*encoder); ok {
+		return e
+	}
+	return &encoder{hash: sha256.New()}
+}
+
+func (p *pool) put(e *encoder) {
+	if cap(e.buf)+cap(e.scratch) > p.limit {
 		return
 	}
 	e.resetFields()
-	e.buf, e.members = e.buf[:0], e.members[:0]
-	encoders.Put(e)
+	e.buf, e.members, e.src = e.buf[:0], e.members[:0], nil
+	p.encoders.Put(e)
 }
 
 func (e *encoder) text(tag byte, s string) {
@@ -66,7 +85,12 @@ func (e *encoder) text(tag byte, s string) {
 		e.digest(tag|tagDigest, asBytes(s))
 		return
 	}
-	e.buf = append(binary.AppendUvarint(append(e.buf, tag), uint64(len(s))), s...)
+	if len(s) < 0x80 { // a varint of one byte
+		e.buf = append(e.buf, tag, byte(len(s)))
+	} else {
+		e.buf = binary.AppendUvarint(append(e.buf, tag), uint64(len(s)))
+	}
+	e.buf = append(e.buf, s...)
 }
 
 func (e *encoder) digest(tag byte, b []byte) {
@@ -83,10 +107,14 @@ func (e *encoder) open(tag byte) int {
 // spill follows each item of a list, so that a list of any length takes bounded room.
 func (e *encoder) spill(start int) {
 	if len(e.buf)-start > maxInline {
-		items := e.buf[start:]
-		e.buf = e.buf[:start]
-		e.digest(tagSpilled, items)
+		e.replaceByDigest(start)
 	}
+}
+
+func (e *encoder) replaceByDigest(start int) {
+	items := e.buf[start:]
+	e.buf = e.buf[:start]
+	e.digest(tagSpilled, items)
 }
 
 func (e *encoder) end() { e.buf = append(e.buf, tagEnd) }

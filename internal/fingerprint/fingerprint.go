@@ -51,7 +51,10 @@ func Costly(r Request) bool { return len(r.Body) >= large && isJSON(mediaType(r)
 func OnePass(r Request) bool { return len(r.Body) >= large && !isJSON(mediaType(r)) }
 
 func mediaType(r Request) string {
-	media, _, _ := strings.Cut(r.ContentType, ";")
+	if r.ContentType == "application/json" { // by far the most common
+		return r.ContentType
+	}
+	media, _, _ := cut(r.ContentType, ';')
 	return lower(strings.Trim(media, " \t"))
 }
 
@@ -61,8 +64,9 @@ func isJSON(media string) bool {
 
 // Meaning is equal for requests that mean the same, by the rules in the package comment.
 func Meaning(r Request, ignore Ignore) Sum {
-	e := newEncoder()
-	defer e.release()
+	pool := poolFor(r.Body)
+	e := pool.get()
+	defer pool.put(e)
 
 	e.buf = append(e.buf, tagMeaning, Version)
 	e.text(tagString, r.Method)
@@ -109,19 +113,24 @@ func (e *encoder) content(r Request, ignore Ignore) {
 
 // lower folds ASCII only: strings.ToLower changes with the Unicode version and merges invalid bytes.
 func lower(s string) string {
-	if !strings.ContainsFunc(s, func(r rune) bool { return 'A' <= r && r <= 'Z' }) {
-		return s
+	for i := range len(s) {
+		if lowered[s[i]] != s[i] {
+			b := []byte(s)
+			for j, c := range b {
+				b[j] = lowered[c]
+			}
+			return string(b)
+		}
 	}
-	b := []byte(s)
-	for i, c := range b {
-		b[i] = lowerByte(c)
-	}
-	return string(b)
+	return s
 }
 
-func lowerByte(c byte) byte {
-	if 'A' <= c && c <= 'Z' {
-		return c + 'a' - 'A'
+// lowered maps each byte to itself, but A to Z to lower case.
+var lowered = func() (table [256]byte) {
+	for c := range table {
+		if table[c] = byte(c); 'A' <= c && c <= 'Z' {
+			table[c] += 'a' - 'A'
+		}
 	}
-	return c
-}
+	return table
+}()

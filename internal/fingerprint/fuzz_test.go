@@ -2,6 +2,7 @@ package fingerprint
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"io"
 	"mime/multipart"
@@ -10,6 +11,9 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // fuzzAgainst checks that two different bodies match only if the standard library reads both, and reads the same.
@@ -56,6 +60,56 @@ func FuzzJSON(f *testing.F) {
 		[2]string{`{"a":[1.0,null,"é"],"b":{"c":true}}`, "\uFEFF" + `{"b":{"c":true}, "a":[1.0,null,"\u00e9"]}`},
 		[2]string{`{"a":1,"a":2}`, `{"a":2,"a":1}`},
 	)
+}
+
+// FuzzJSONSyntax checks that the scanner accepts what jsontext accepts, and reads the same values.
+func FuzzJSONSyntax(f *testing.F) {
+	for _, value := range []string{
+		order, `0`, `-0.0e-0`, `12.50E+10`, `true`, `false`, `null`, `""`, `[]`, `{}`, " [\t1 ,\r\n{ \"a\" : [ ] } ] ",
+		`"\"\\\/\b\f\n\r\t\u00e9\ud83d\ude00"`, "\"é\x7f\uFFFD\"", `{"a":1,"A":2,"ſ":3,"s":4}`,
+		``, `-`, `+1`, `01`, `-01`, `1.`, `.5`, `1.e1`, `1e`, `1e+`, `1x`, `tru`, `truex`, `nul`, `False`, "\f1", "1\x00", "\uFEFF1",
+		`"`, `"\`, `"\"`, `"\x"`, `"\u12"`, `"\u12g4"`, `"\ud800"`, `"\udc00\ud800"`, `"\ud800\u0041"`, "\"\t\"", "\"\\n\x1f\"", "\"\xc3\"", "\"\xed\xa0\x80\"",
+		`[`, `[,]`, `[,1]`, `[1,]`, `[1 2]`, `[1}`, `{`, `{,}`, `{,"a":1}`, `{"a"}`, `{"a":}`, `{"a" 1}`, `{"a":1,}`, `{"a":1 "b":2}`, `{a:1}`, `{"a":1,"\u0061":2}`,
+	} {
+		f.Add(value)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		if strings.Count(value, "[")+strings.Count(value, "{") >= maxDepth {
+			t.Skip("jsontext has another limit")
+		}
+		// Tokens near the end of a body take other paths.
+		for _, body := range []string{value, value + strings.Repeat(" ", short), "[" + value + "]"} {
+			text := jsontext.Value(strings.TrimPrefix(body, "\uFEFF"))
+			e := &encoder{hash: sha256.New()}
+			if parsed := e.json([]byte(body), Ignore{}); parsed != text.IsValid() {
+				t.Fatalf("parsed = %v for %q", parsed, body)
+			} else if !parsed {
+				continue
+			}
+			// Format respells strings and white space, and leaves numbers as they are.
+			if err := text.Format(jsontext.Multiline(true), jsontext.EscapeForHTML(true)); err != nil {
+				t.Fatal(err)
+			}
+			if meaning(post(jsonType, body)) != meaning(post(jsonType, string(text))) {
+				t.Fatalf("%q does not match %q", body, text)
+			}
+		}
+	})
+}
+
+func FuzzUnescape(f *testing.F) {
+	for _, raw := range []string{"", "a", "a+b%2B%2b", "%C3%A9é", "%C3", "%ff", "%", "%4", "a%4g", "%%41", "%00", strings.Repeat("+", 20<<10)} {
+		f.Add(raw)
+	}
+	f.Fuzz(func(t *testing.T, raw string) {
+		if !utf8.ValidString(raw) {
+			t.Skip("form refuses it first")
+		}
+		want, err := url.QueryUnescape(raw)
+		if got, ok := new(encoder).unescape(raw); ok != (err == nil && utf8.ValidString(want)) || ok && got != want {
+			t.Fatalf("unescape(%q) = %q, %v, want %q (%v)", raw, got, ok, want, err)
+		}
+	})
 }
 
 func FuzzForm(f *testing.F) {

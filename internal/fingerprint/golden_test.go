@@ -38,4 +38,8 @@ func TestVersion1(t *testing.T) {
 		}
 	}
 	check("large", sha256.Sum256(sums), "4de245634e5ad1654d4e94967004f571a5b9e3a986789da91bc88ec61bc47273")
+
+	// Enough members and fields for every level of sorting and more than one batch of hashing.
+	check("members", meaning(post(jsonType, fill(200<<10, "{", `"Field_%d":[true,"é"]`, ",", `,"fIELD_7":0}`))), "c3a7e721132f96d736409884d4b3f057231154f9bad32f8a72c7b276cfa399d0")
+	check("fields", meaning(post(formType, fill(200<<10, "", "Order[items][%d].x=a+%%C3%%A9", "&", "&order_items_7&order[items][8][]"))), "7fadb892bc5ae9c04ee1161f051c81fc42608338a7ba221cae59835db4708aa2")
 }

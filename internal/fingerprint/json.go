@@ -2,204 +2,121 @@ package fingerprint
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
-	"io"
-	"slices"
+	"math/bits"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-const (
-	maxDepth   = 1000
-	maxMembers = 250_000 // in an object and the objects around it
-)
-
-// Sorting finds duplicate names at less cost than the decoder does.
-var decoderOptions = []jsontext.Options{jsontext.AllowDuplicateNames(true)}
-
-// A member is an encoded name, buf[start:value], and its encoded value, buf[value:end].
-type member struct {
-	rank              uint64
-	start, value, end int
-}
-
-func (m member) ignored() bool { return m.value == m.end }
+const maxDepth = 1000
 
 // json encodes a JSON text, and reports whether it parsed cleanly.
 func (e *encoder) json(body []byte, ignore Ignore) bool {
-	// The decoder reads a bytes.Buffer in place, and does not write to it.
-	e.source = *bytes.NewBuffer(bytes.TrimPrefix(body, []byte("\uFEFF")))
-	e.decoder.Reset(&e.source, decoderOptions...)
-	_, ok := e.value(e.decoder.PeekKind(), ignore, 0)
-	if ok {
-		_, err := e.decoder.ReadToken()
-		ok = errors.Is(err, io.EOF)
+	src := bytes.TrimPrefix(body, []byte("\uFEFF"))
+	if !utf8.Valid(src) {
+		return false
 	}
-	e.source = bytes.Buffer{}
-	e.decoder.Reset(&e.source) // Let go of the body.
-	return ok
+	e.src = src
+	end, _ := e.value(0, ignore, 0)
+	_, rest := next(src, end)
+	return end != bad && rest == len(src)
 }
 
-// value encodes the next value. Its width is the most members along any chain of nested
-// objects: a bound on memory that does not depend on the order of the members.
-func (e *encoder) value(kind jsontext.Kind, ignore Ignore, depth int) (width int, ok bool) {
-	switch kind {
-	case '"':
-		s, ok := e.readString()
-		e.text(tagString, s)
-		return 0, ok
-	case '{', '[':
-		if depth == maxDepth || !e.skipToken() {
-			return 0, false
+// value encodes the value at src[i:], and returns where it ends, or bad. Its width is the most members
+// along any chain of nested objects: a bound on memory that does not depend on the order of the members.
+func (e *encoder) value(i int, ignore Ignore, depth int) (end, width int) {
+	c, i := next(e.src, i)
+	switch {
+	case c == '"':
+		_, end = e.string(i)
+		return end, 0
+	case c == '{' && depth < maxDepth:
+		return e.object(i, ignore, depth+1)
+	case c == '[' && depth < maxDepth:
+		return e.array(i, ignore, depth+1)
+	}
+	if end = skipLiteral(e.src, i); end == bad {
+		return bad, 0
+	}
+	if end-i <= short && e.fitsShort(i) {
+		e.shortText(tagLiteral, i, end-i)
+	} else {
+		e.text(tagLiteral, asString(e.src[i:end]))
+	}
+	return end, 0
+}
+
+// string encodes the string that opens at src[i], and returns its text, which is valid until the next call.
+func (e *encoder) string(i int) (text []byte, end int) {
+	if e.fitsShort(i + 1) { // The common case, in which nothing is called.
+		window := (*[short]byte)(e.src[i+1 : i+1+short])
+		for n := 0; n <= short-8; n += 8 {
+			if found := stops(window[n : n+8]); found != 0 {
+				if n += bits.TrailingZeros64(found) / 8; window[n] != '"' {
+					break
+				}
+				e.shortText(tagString, i+1, n)
+				return window[:n], i + n + 2
+			}
 		}
-		if kind == '{' {
-			width, ok = e.object(ignore, depth+1)
-		} else {
-			width, ok = e.array(ignore, depth+1)
-		}
-		return width, ok && e.skipToken()
-	default:
-		raw, err := e.decoder.ReadValue()
-		e.text(tagLiteral, asString(raw))
-		return 0, err == nil
 	}
+	return e.anyString(i)
 }
 
-func (e *encoder) skipToken() bool {
-	_, err := e.decoder.ReadToken()
-	return err == nil
+func (e *encoder) anyString(i int) (text []byte, end int) {
+	if end = skipPlain(e.src, i+1); peek(e.src, end) == '"' {
+		text = e.src[i+1 : end]
+		e.text(tagString, asString(text))
+		return text, end + 1
+	}
+	if end = skipEscaped(e.src, end); end == bad {
+		return nil, bad
+	}
+	var err error
+	if e.scratch, err = jsontext.AppendUnquote(e.scratch[:0], e.src[i:end]); err != nil {
+		return nil, bad
+	}
+	e.text(tagString, asString(e.scratch))
+	return e.scratch, end
 }
 
-// readString returns the next string, unescaped. It is valid until the next call.
-func (e *encoder) readString() (string, bool) {
-	raw, err := e.decoder.ReadValue()
-	if err != nil {
-		return "", false
-	}
-	if bytes.IndexByte(raw, '\\') < 0 {
-		return asString(raw[1 : len(raw)-1]), true
-	}
-	e.scratch, err = jsontext.AppendUnquote(e.scratch[:0], raw)
-	return asString(e.scratch), err == nil
+// Most tokens and members have at most short bytes. To copy just that many takes no call, and the excess is overwritten.
+const short = 32
+
+func (e *encoder) fitsShort(i int) bool {
+	return i+short <= len(e.src) && len(e.buf)+2+short <= cap(e.buf)
 }
 
-func (e *encoder) array(ignore Ignore, depth int) (width int, ok bool) {
+// shortText is text for src[i:i+n], if n is at most short and fitsShort(i).
+func (e *encoder) shortText(tag byte, i, n int) {
+	at := len(e.buf)
+	room, text := (*[2 + short]byte)(e.buf[at:at+2+short]), [short]byte(e.src[i:i+short])
+	room[0], room[1], *(*[short]byte)(room[2:]) = tag, byte(n), text
+	e.buf = e.buf[:at+2+n]
+}
+
+func (e *encoder) array(i int, ignore Ignore, depth int) (end, width int) {
 	start := e.open(tagArray)
-	for i := 0; ; i++ {
-		kind := e.decoder.PeekKind()
-		if kind == ']' {
-			e.end()
-			return width, true
+	c, i := next(e.src, i+1)
+	for index := 0; c != ']'; index++ {
+		if index > 0 {
+			if c != ',' {
+				return bad, 0
+			}
+			i++
 		}
-		at, inner := len(e.buf), ignore.element(i)
-		w, ok := e.value(kind, inner, depth)
-		if !ok {
-			return 0, false
+		at, inner := len(e.buf), ignore.element(index)
+		end, w := e.value(i, inner, depth)
+		if end == bad {
+			return bad, 0
 		}
 		if inner.whole {
 			e.buf = append(e.buf[:at], tagIgnored)
 		}
 		width = max(width, w)
 		e.spill(start)
+		c, i = next(e.src, end)
 	}
-}
-
-func (e *encoder) object(ignore Ignore, depth int) (width int, ok bool) {
-	start, first := len(e.buf), len(e.members)
-	for e.decoder.PeekKind() == '"' {
-		name, ok := e.readString()
-		if !ok {
-			return 0, false
-		}
-		e.reserveMember()
-		m, inner := member{rank: rank(name), start: len(e.buf)}, ignore.member(name)
-		e.text(tagString, name)
-		m.value = len(e.buf)
-		w, ok := e.value(e.decoder.PeekKind(), inner, depth)
-		if !ok || len(e.members) == maxMembers {
-			return 0, false
-		}
-		if inner.whole {
-			e.buf = e.buf[:m.value] // The name stays for now: it may be a duplicate.
-		}
-		m.end, width = len(e.buf), max(width, w)
-		e.members = append(e.members, m)
-	}
-	members := e.members[first:]
-	e.members = e.members[:first]
-	width += len(members)
-	if e.decoder.PeekKind() != '}' || width > maxMembers || !e.sortMembers(members) {
-		return 0, false
-	}
-	e.rewrite(start, members)
-	return width, true
-}
-
-// reserveMember makes room for one more member. An object that is already huge gets room for the
-// rest of the body at once, since doubling could take twice the body's size and leave as much garbage.
-func (e *encoder) reserveMember() {
-	const room, huge = 2 * maxInline, 4 << 20
-	if len(e.buf) > huge && cap(e.buf)-len(e.buf) < room {
-		e.buf = slices.Grow(e.buf, room+len(e.decoder.UnreadBuffer()))
-	}
-	e.buf, e.members = roomy(e.buf, room), roomy(e.members, 1)
-}
-
-// rank orders members: FNV-1a over the name's letters, folded as encoding/json folds A to Z.
-// A collision does no harm beyond making the order of those two members count.
-func rank(name string) uint64 {
-	h := uint64(14695981039346656037)
-	for _, r := range name {
-		switch {
-		case r < utf8.RuneSelf:
-			r = rune(lowerByte(byte(r)))
-		case r == '\u017F': // long s
-			r = 's'
-		case r == '\u212A': // Kelvin sign
-			r = 'k'
-		}
-		h = (h ^ uint64(r)) * 1099511628211
-	}
-	return h
-}
-
-// sortMembers sorts by rank, then as sent, and reports whether the names are distinct.
-func (e *encoder) sortMembers(members []member) bool {
-	slices.SortFunc(members, func(a, b member) int { return cmp.Compare(a.rank, b.rank) })
-	byName := func(a, b member) int { return bytes.Compare(e.buf[a.start:a.value], e.buf[b.start:b.value]) }
-	for tied := range runs(members, func(a, b member) bool { return a.rank == b.rank }) {
-		slices.SortFunc(tied, byName)
-		for i := range tied[1:] {
-			if byName(tied[i], tied[i+1]) == 0 {
-				return false
-			}
-		}
-		slices.SortFunc(tied, func(a, b member) int { return a.start - b.start })
-	}
-	return true
-}
-
-// rewrite replaces buf[start:], an object's members as sent, with the object in canonical order.
-func (e *encoder) rewrite(start int, members []member) {
-	members = slices.DeleteFunc(members, member.ignored)
-	size := 0
-	for _, m := range members {
-		size += m.end - m.start
-	}
-	if size > maxInline {
-		e.hash.Reset()
-		for _, m := range members {
-			e.hash.Write(e.buf[m.start:m.end])
-		}
-		e.buf = e.hash.Sum(append(e.buf[:start], tagObject|tagDigest))
-		return
-	}
-	sorted := append(e.scratch[:0], tagObject)
-	for _, m := range members {
-		sorted = append(sorted, e.buf[m.start:m.end]...)
-	}
-	e.buf, e.scratch = append(e.buf[:start], sorted...), sorted
 	e.end()
+	return i + 1, width
 }

@@ -1,7 +1,7 @@
 package fingerprint
 
 import (
-	"iter"
+	"encoding/binary"
 	"slices"
 	"strings"
 )
@@ -13,13 +13,12 @@ type field struct {
 	name, value string
 	tag         byte // of the value
 	place       string
-	index       int // as sent
 }
 
 // resetFields empties the list, and lets go of the request that it points into.
 func (e *encoder) resetFields() {
 	clear(e.fields)
-	e.fields = e.fields[:0]
+	e.fields, e.unescaped = e.fields[:0], e.unescaped[:0]
 }
 
 func (e *encoder) addField(f field, ignore Ignore) {
@@ -29,29 +28,33 @@ func (e *encoder) addField(f field, ignore Ignore) {
 		}
 		f.tag, f.value = tagIgnored, ""
 	}
-	f.index = len(e.fields)
 	e.fields = append(e.fields, f)
 }
 
 // writeFields encodes the fields in canonical order: sorted, except that those
 // which a server may store in one place stay as they were sent.
 func (e *encoder) writeFields(tag byte) {
-	fields := e.fields
-	underscores := slices.ContainsFunc(fields, func(f field) bool { return strings.ContainsAny(f.name, ". ") })
-	e.scratch = e.scratch[:0]
+	fields, segments, size := e.fields, &segmentBytes, 0
 	for i := range fields {
-		e.scratch = roomy(e.scratch, len(fields[i].name)+2)
-		at := len(e.scratch)
-		e.scratch = appendPlace(e.scratch, fields[i].name, underscores)
-		fields[i].place = asString(e.scratch[at:])
+		size += len(fields[i].name) + 2
+		if dotOrSpace.inside(fields[i].name) {
+			segments = &phpSegmentBytes
+		}
 	}
-	slices.SortFunc(fields, func(a, b field) int { return strings.Compare(a.place, b.place) })
-	for nested := range runs(fields, func(a, b field) bool { return strings.HasPrefix(b.place, a.place) }) {
-		slices.SortFunc(nested, func(a, b field) int { return a.index - b.index })
+	e.scratch, e.members = slices.Grow(e.scratch[:0], size), slices.Grow(e.members[:0], len(fields))
+	room, order := e.scratch[:size], e.members[:len(fields)]
+	for i := range fields {
+		n := putPlace(room, fields[i].name, segments)
+		fields[i].place, room, order[i] = asString(room[:n]), room[n:], entry{at: uint32(i)}
+	}
+	e.sortByPlace(order, 0)
+	for nested := range runs(order, func(a, b entry) bool { return strings.HasPrefix(fields[b.at].place, fields[a.at].place) }) {
+		slices.SortFunc(nested, asSent)
 	}
 
 	start := e.open(tag)
-	for _, f := range fields {
+	for _, x := range order {
+		f := &fields[x.at]
 		e.text(tagString, f.name)
 		e.text(f.tag, f.value)
 		e.spill(start)
@@ -59,41 +62,62 @@ func (e *encoder) writeFields(tag byte) {
 	e.end()
 }
 
-// appendPlace appends where a server may store a field: the segments of its name, up to any list
-// without indexes, each between zero bytes. A place is then a prefix of the places inside it.
-func appendPlace(b []byte, name string, underscores bool) []byte {
-	if name == "" {
-		return append(b, 1) // A stray "&" is inside nothing, and nothing is inside it.
-	}
-	name, _, _ = strings.Cut(name, "[]")
-	name, _, _ = strings.Cut(name, "[ ")
-	b = append(b, 0)
-	for _, c := range asBytes(name) {
-		if c == '[' || c == ']' || c == '.' || c == ' ' || c == '_' && underscores {
-			c = 0
-		}
-		if c != 0 || b[len(b)-1] != 0 {
-			b = append(b, lowerByte(c))
+// sortByPlace sorts fields whose places agree up to offset, eight bytes at a time.
+// Padding makes no two places equal, since none has two zero bytes in a row.
+func (e *encoder) sortByPlace(order []entry, offset int) {
+	more := false
+	for i, x := range order {
+		place := e.fields[x.at].place
+		if rest := place[min(offset, len(place)):]; len(rest) >= 8 {
+			order[i].rank, more = binary.BigEndian.Uint64(asBytes(rest)), true
+		} else {
+			var padded [8]byte
+			copy(padded[:], rest)
+			order[i].rank = binary.BigEndian.Uint64(padded[:])
 		}
 	}
-	if b[len(b)-1] != 0 {
-		b = append(b, 0)
+	e.sortByRank(order)
+	if more {
+		for tied := range runs(order, sameRank) {
+			e.sortByPlace(tied, offset+8)
+		}
 	}
-	return b
 }
 
-// runs yields each stretch of two or more items that all belong with the first of them.
-func runs[T any](s []T, belongs func(first, next T) bool) iter.Seq[[]T] {
-	return func(yield func([]T) bool) {
-		for rest := s; len(rest) > 1; {
-			n := 1
-			for n < len(rest) && belongs(rest[0], rest[n]) {
-				n++
-			}
-			if n > 1 && !yield(rest[:n]) {
-				return
-			}
-			rest = rest[n:]
+// These map each byte of a name to lower case, or to zero if it ends a segment.
+var segmentBytes, phpSegmentBytes = splitAt("[]. "), splitAt("[]. _")
+
+func splitAt(separators string) [256]byte {
+	table := lowered
+	for _, c := range []byte(separators) {
+		table[c] = 0
+	}
+	return table
+}
+
+// putPlace writes where a server may store a field, and returns its size: the segments of its name, up to any
+// list without indexes, each between zero bytes. A place is then a prefix of the places inside it.
+func putPlace(b []byte, name string, segments *[256]byte) int {
+	if name == "" {
+		b[0] = 1 // A stray "&" is inside nothing, and nothing is inside it.
+		return 1
+	}
+	b[0] = 0
+	n := 1
+	for i := range len(name) {
+		if c := segments[name[i]]; c != 0 {
+			b[n] = c
+			n++
+		} else if strings.HasPrefix(name[i:], "[]") || strings.HasPrefix(name[i:], "[ ") {
+			break
+		} else if b[n-1] != 0 {
+			b[n] = 0
+			n++
 		}
 	}
+	if b[n-1] != 0 {
+		b[n] = 0
+		n++
+	}
+	return n
 }

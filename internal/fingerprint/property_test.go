@@ -2,10 +2,12 @@ package fingerprint
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"mime/multipart"
 	"net/url"
 	"os"
@@ -174,4 +176,21 @@ func TestFieldsMatchExactlyWhenEqual(t *testing.T) {
 			}
 		}))
 	}
+}
+
+func TestSortByRankIsAStableSort(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		// Ranks that differ in few bits, wherever those are, make deep levels and many ties.
+		mask := rapid.Uint64().Draw(t, "mask") << rapid.IntRange(0, 63).Draw(t, "shift")
+		random := rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)
+		got := make([]entry, rapid.SampledFrom([]int{0, 1, few, few + 1, 300, 5000}).Draw(t, "entries"))
+		for i := range got {
+			got[i] = entry{rank: random.Uint64() & mask >> (random.Uint64() % 3 * 20), at: uint32(i)}
+		}
+		want := slices.Clone(got)
+		slices.SortStableFunc(want, func(a, b entry) int { return cmp.Compare(a.rank, b.rank) })
+		if new(encoder).sortByRank(got); !slices.Equal(got, want) {
+			t.Fatal("the order differs")
+		}
+	})
 }
