@@ -25,7 +25,12 @@ func BenchmarkOverhead(b *testing.B) {
 		{"plain-has-key", 250, 420, true, false, 0},
 		{"plain-has-key-and-timeout", 250, 420, true, false, time.Minute},
 		{"own-key", 250, 420, true, true, 0},
-		{"large", 256 << 10, 256 << 10, true, false, 0},
+		{"1MiB-request", 1 << 20, 420, true, false, 0},
+		{"30MiB-request", 30 << 20, 420, true, false, 0},
+		{"1MiB-request-own-key", 1 << 20, 420, true, true, 0},
+		{"30MiB-request-own-key", 30 << 20, 420, true, true, 0},
+		{"1MiB-answer", 250, 1 << 20, true, false, 0},
+		{"30MiB-answer", 250, 30 << 20, true, false, 0},
 	} {
 		b.Run(bc.name, func(b *testing.B) {
 			in, out := make([]byte, bc.in), make([]byte, bc.out)
@@ -36,9 +41,10 @@ func BenchmarkOverhead(b *testing.B) {
 				_, _ = w.Write(out)
 			}))
 			defer srv.Close()
+			burst := min(50, 1+(16<<20)/(bc.in+bc.out))
 			send := func(c *http.Client, keyed bool) time.Duration {
 				start := time.Now()
-				for range 50 {
+				for range burst {
 					req, _ := http.NewRequest(http.MethodPost, srv.URL, bytes.NewReader(in))
 					req.Header.Set("Content-Type", "application/json")
 					if keyed {
@@ -53,7 +59,7 @@ func BenchmarkOverhead(b *testing.B) {
 					}
 					resp.Body.Close()
 				}
-				return time.Since(start) / 50
+				return time.Since(start) / time.Duration(burst)
 			}
 			plain, ours := &http.Client{Timeout: bc.timeout}, client.New(client.Config{})
 			var plainTime, ourTime time.Duration

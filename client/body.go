@@ -98,9 +98,19 @@ func readUpTo(buf []byte, r io.Reader, size, limit int64) (data []byte, whole bo
 		case err == io.EOF:
 			return data, true, nil
 		case len(data) == cap(data):
-			data = slices.Grow(data, int(min(int64(len(data)), limit-int64(len(data))+1)))
+			data = slices.Grow(data, int(room(int64(len(data)), size, limit)))
 		}
 	}
+}
+
+// room says how much to add to a buffer that is full at have bytes. An announced
+// size spares the copies of doubling, but is trusted only so far ahead of its bytes.
+func room(have, size, limit int64) int64 {
+	more := have
+	if size >= have {
+		more = min(size-have+1, 32*have)
+	}
+	return min(more, limit-have+1)
 }
 
 // buffers recycles the memory of held answers.

@@ -17,8 +17,9 @@ import (
 
 var errTimeout = fmt.Errorf("no whole answer within Config.AttemptTimeout or Config.Budget: %w", context.DeadlineExceeded)
 
-// wire watches the connections that the base transport takes for one attempt.
+// wire is one attempt's request, and watches the connections that the base transport takes for it.
 type wire struct {
+	req    http.Request
 	trace  httptrace.ClientTrace
 	sought atomic.Bool
 	got    atomic.Int32
@@ -35,11 +36,11 @@ func (c *call) exchange(req *http.Request, deadline time.Time) (answer, error) {
 	w := new(wire)
 	w.trace.GetConn = func(string) { w.sought.Store(true) }
 	w.trace.GotConn = func(httptrace.GotConnInfo) { w.got.Add(1) }
-	req = req.WithContext(httptrace.WithClientTrace(ctx, &w.trace))
+	w.req = *req.WithContext(httptrace.WithClientTrace(ctx, &w.trace))
 	if mayStall(req.Body) {
-		req.Body = &boundedBody{ctx: ctx, source: req.Body} // an http.Transport waits for a Read, cancelled or not
+		w.req.Body = &boundedBody{ctx: ctx, source: req.Body} // an http.Transport waits for a Read, cancelled or not
 	}
-	resp, err := cfg.Base.RoundTrip(req)
+	resp, err := cfg.Base.RoundTrip(&w.req)
 	conns := int(w.got.Load())
 	ans := answer{resends: max(conns-1, 0)}
 	if err != nil {
