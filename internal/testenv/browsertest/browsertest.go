@@ -4,6 +4,7 @@ package browsertest
 import (
 	"context"
 	"fmt"
+	"os"
 	"testing"
 	"time"
 
@@ -22,12 +23,18 @@ type Page struct {
 // Start launches a browser with an empty profile. It is closed when the test ends.
 func Start(t testing.TB) *Page {
 	t.Helper()
+	// A killed Chromium leaves its socket's folder behind. The path of a t.TempDir may be too long for a socket.
+	temp, err := os.MkdirTemp("", "chromium")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.RemoveAll(temp) })
 	// chromedp makes and removes the profile, and turns the sandbox off for root alone.
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
-		chromedp.WSURLReadTimeout(patience),
+		chromedp.WSURLReadTimeout(patience), chromedp.Env("TMPDIR="+temp),
 	)
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -21,5 +22,18 @@ func TestClickAndEval(t *testing.T) {
 	page.Await(`document.title == "clicked"`)
 	if status := browsertest.Eval[int](page, `fetch("/").then(r => r.status)`); status != http.StatusOK {
 		t.Errorf("fetch got %d", status)
+	}
+}
+
+func TestNothingIsLeftInTheTempFolder(t *testing.T) {
+	temp, err := os.MkdirTemp("", "") // short, for the browser's socket
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(temp)
+	t.Setenv("TMPDIR", temp)
+	t.Run("browser", func(t *testing.T) { browsertest.Start(t) })
+	if left, err := os.ReadDir(temp); err != nil || len(left) > 0 {
+		t.Errorf("left behind: %v, %v", left, err)
 	}
 }
