@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/onceward/onceward/internal/adminhttp"
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/proxytest"
 )
 
@@ -175,7 +176,7 @@ func TestCallersEndpointsFitTheContract(t *testing.T) {
 
 	job := r.post("job", "the result", "Prefer", "respond-async").want(t, http.StatusAccepted, "").header.Get("Location")
 	get(job, "Prefer", "wait=20").want(t, http.StatusOK, `"state"`)
-	eventually(t, "the job", func() bool { return strings.Contains(get(job).body, `"state":"done"`) })
+	testenv.Await(t, "the job", func() bool { return strings.Contains(get(job).body, `"state":"done"`) })
 	get(job+"/result").want(t, http.StatusCreated, "the result")
 	get(job, "Authorization", "Bearer somebody-else").want(t, http.StatusNotFound, "not_found")
 

@@ -21,7 +21,7 @@ func (r *rig) metrics() string {
 func (r *rig) awaitMetrics(lines ...string) (all string) {
 	r.t.Helper()
 	for _, line := range lines {
-		eventually(r.t, line, func() bool { all = r.metrics(); return strings.Contains(all, "\n"+line+"\n") })
+		testenv.Await(r.t, line, func() bool { all = r.metrics(); return strings.Contains(all, "\n"+line+"\n") })
 	}
 	return all
 }
@@ -112,5 +112,5 @@ func TestStoreOutage(t *testing.T) {
 
 	redis.Start()
 	r.awaitMetrics("onceward_store_up 1", "onceward_unknown_outcomes 1")
-	eventually(t, "readiness", func() bool { return documented(t, http.MethodGet, r.AdminURL+"/readyz", "").status == http.StatusOK })
+	testenv.Await(t, "readiness", func() bool { return documented(t, http.MethodGet, r.AdminURL+"/readyz", "").status == http.StatusOK })
 }

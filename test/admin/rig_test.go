@@ -23,6 +23,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/adminhttp"
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/proxytest"
 )
 
@@ -129,7 +130,7 @@ func (r *rig) lose(key string, headers ...string) adminhttp.Record {
 func (r *rig) failWebhook(key string) (webhook adminhttp.Record) {
 	r.t.Helper()
 	r.post(key, "", "Prefer", "respond-async").want(r.t, http.StatusAccepted, "")
-	eventually(r.t, "a failed webhook", func() bool {
+	testenv.Await(r.t, "a failed webhook", func() bool {
 		for _, webhook = range r.list("undelivered=true").Records {
 			if strings.Contains(webhook.Operation, key) {
 				return true
@@ -227,15 +228,6 @@ func decode[T any](t testing.TB, text string) (v T) {
 		t.Fatalf("%v in %s", err, text)
 	}
 	return v
-}
-
-func eventually(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for end := time.Now().Add(time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
 }
 
 func must(t testing.TB, err error) {

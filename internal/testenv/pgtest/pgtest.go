@@ -10,9 +10,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/onceward/onceward/internal/testenv"
 )
 
 // Every server has this superuser.
@@ -170,11 +171,7 @@ func Value[T any](t testing.TB, url, query string) (value T) {
 // Await repeats a query until it selects true.
 func Await(t testing.TB, url, query string) {
 	t.Helper()
-	for start := time.Now(); !Value[bool](t, url, query); time.Sleep(pollInterval) {
-		if time.Since(start) > patience {
-			t.Fatalf("still false after %v: %s", patience, query)
-		}
-	}
+	testenv.Await(t, query, func() bool { return Value[bool](t, url, query) })
 }
 
 func connect(t testing.TB, url string) *pgx.Conn {

@@ -3,7 +3,6 @@ package pgtest
 import (
 	"context"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -110,7 +109,7 @@ func (h *home) serve(t testing.TB, wanted int, signal string, command func(port 
 		time.Sleep(time.Duration(attempt) * 5 * pollInterval)
 		port := wanted
 		if port == 0 {
-			port = freePort(t)
+			port = testenv.FreePort(t)
 		}
 		p := start(t, h.command(append([]string{"sh", "-c", leashed, signal}, command(port)...)...))
 		if p.answers(port) {
@@ -139,14 +138,6 @@ func (p *process) answers(port int) bool {
 			return true
 		}
 	}
-}
-
-func freePort(t testing.TB) int {
-	t.Helper()
-	l, err := net.Listen("tcp", addr(0))
-	check(t, err)
-	defer l.Close()
-	return l.Addr().(*net.TCPAddr).Port
 }
 
 func check(t testing.TB, err error) {

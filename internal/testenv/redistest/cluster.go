@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/onceward/onceward/internal/testenv"
 )
 
 const primaries, slots = 3, 16384
@@ -26,7 +28,7 @@ func StartCluster(t testing.TB, o Options) *Cluster {
 	for i := range primaries * (1 + o.Replicas) {
 		var bus string
 		s := launch(t, o, cert, func() []string {
-			bus = freePort(t)
+			bus = strconv.Itoa(testenv.FreePort(t))
 			return []string{
 				"cluster-enabled yes", "cluster-port " + bus, "cluster-node-timeout 3000",
 				"cluster-replica-validity-factor 0", "cluster-allow-replica-migration no", "repl-ping-replica-period 1",
@@ -42,7 +44,7 @@ func StartCluster(t testing.TB, o Options) *Cluster {
 		c.Nodes, buses = append(c.Nodes, s), append(buses, bus)
 	}
 	for i, s := range c.Nodes[primaries:] {
-		await(t, "a replica to learn of its primary", func() bool {
+		testenv.Await(t, "a replica to learn of its primary", func() bool {
 			return s.text("CLUSTER", "REPLICATE", c.Nodes[i%primaries].text("CLUSTER", "MYID")) == "OK"
 		})
 	}
@@ -50,7 +52,7 @@ func StartCluster(t testing.TB, o Options) *Cluster {
 		s.AwaitReplicas(o.Replicas)
 	}
 	for _, s := range c.Nodes {
-		await(t, "every node to learn of the replicas", func() bool {
+		testenv.Await(t, "every node to learn of the replicas", func() bool {
 			return strings.Count(s.text("CLUSTER", "NODES"), "slave") == primaries*o.Replicas
 		})
 	}
@@ -71,14 +73,14 @@ func (c *Cluster) Primaries() []*Server {
 func (c *Cluster) Failover(primary *Server) {
 	c.t.Helper()
 	primary.Kill()
-	await(c.t, "a replica to take over", func() bool { return len(c.Primaries()) == primaries })
+	testenv.Await(c.t, "a replica to take over", func() bool { return len(c.Primaries()) == primaries })
 	c.awaitHealth()
 }
 
 func (c *Cluster) awaitHealth() {
 	c.t.Helper()
 	for _, s := range c.Nodes {
-		await(c.t, "the cluster to serve every slot", func() bool {
+		testenv.Await(c.t, "the cluster to serve every slot", func() bool {
 			return !s.Running() || strings.Contains(s.text("CLUSTER", "INFO"), "cluster_state:ok")
 		})
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+
+	"github.com/onceward/onceward/internal/testenv"
 )
 
 const masterSet = "onceward"
@@ -40,7 +42,7 @@ func StartSentinel(t testing.TB, o Options) *Sentinel {
 		d.Sentinels = append(d.Sentinels, launch(t, Options{Password: o.Password, Config: config}, cert, nil, "--sentinel"))
 	}
 	for _, s := range d.Sentinels {
-		await(t, "the Sentinels to find every server", func() bool {
+		testenv.Await(t, "the Sentinels to find every server", func() bool {
 			reply := s.Do("SENTINEL", "MASTER", masterSet)
 			m, _ := reply.AsStrMap()
 			return m["num-other-sentinels"] == "2" && m["num-slaves"] == strconv.Itoa(len(d.Nodes)-1)
@@ -62,7 +64,7 @@ func (d *Sentinel) URL() string {
 func (d *Sentinel) Primary() *Server {
 	d.t.Helper()
 	var i int
-	await(d.t, "the Sentinels to name a live primary", func() bool {
+	testenv.Await(d.t, "the Sentinels to name a live primary", func() bool {
 		sentinel := d.Sentinels[slices.IndexFunc(d.Sentinels, (*Server).Running)]
 		reply := sentinel.Do("SENTINEL", "GET-MASTER-ADDR-BY-NAME", masterSet)
 		addr, err := reply.AsStrSlice()
@@ -86,7 +88,7 @@ func (d *Sentinel) Failover() *Server {
 // AwaitReplicas waits until n replicas acknowledge what this primary sends them.
 func (s *Server) AwaitReplicas(n int) {
 	s.t.Helper()
-	await(s.t, "replicas of "+s.Addr, func() bool {
+	testenv.Await(s.t, "replicas of "+s.Addr, func() bool {
 		reply, _ := s.try("WAIT", strconv.Itoa(n), "100")
 		acknowledged, _ := reply.AsInt64()
 		return acknowledged >= int64(n)

@@ -66,7 +66,7 @@ func launch(t testing.TB, o Options, cert *certificate, config func() []string, 
 	t.Cleanup(s.Kill)
 	var err error
 	for range 5 {
-		port := freePort(t)
+		port := strconv.Itoa(testenv.FreePort(t))
 		s.Addr = net.JoinHostPort("127.0.0.1", port)
 		lines := append([]string{"bind 127.0.0.1", "dir " + strconv.Quote(s.dir), "logfile redis.log"}, cert.config(port)...)
 		if o.Password != "" {
@@ -96,7 +96,8 @@ func (s *Server) Start() {
 func (s *Server) start() error {
 	var output strings.Builder
 	cmd := exec.Command(s.args[0], s.args[1:]...)
-	cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = &output, dieWithParent(), time.Second
+	cmd.Stderr, cmd.WaitDelay = &output, time.Second
+	testenv.Tie(cmd)
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -106,7 +107,7 @@ func (s *Server) start() error {
 		_ = cmd.Wait()
 		close(exited)
 	}()
-	await(s.t, "redis-server to answer on "+s.Addr, func() bool {
+	testenv.Await(s.t, "redis-server to answer on "+s.Addr, func() bool {
 		return !s.Running() || s.Info("process_id") == strconv.Itoa(cmd.Process.Pid) && s.Info("loading") != "1"
 	})
 	if !s.Running() {
@@ -173,7 +174,7 @@ func (s *Server) Do(args ...string) rueidis.RedisMessage {
 func (s *Server) try(args ...string) (rueidis.RedisMessage, error) {
 	option := rueidis.ClientOption{
 		InitAddress: []string{s.Addr}, Password: s.password, ForceSingleClient: true, DisableCache: true, DisableRetry: true,
-		PipelineMultiplex: -1, RingScaleEachConn: 1, ReadBufferEachConn: 4096, WriteBufferEachConn: 4096, ConnWriteTimeout: patience,
+		PipelineMultiplex: -1, RingScaleEachConn: 1, ReadBufferEachConn: 4096, WriteBufferEachConn: 4096, ConnWriteTimeout: testenv.Patience,
 	}
 	if s.cert != nil {
 		option.TLSConfig = &tls.Config{RootCAs: s.cert.pool}
@@ -205,25 +206,6 @@ func (s *Server) Info(field string) string {
 func (s *Server) port() string {
 	_, port, _ := net.SplitHostPort(s.Addr)
 	return port
-}
-
-func freePort(t testing.TB) string {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer l.Close()
-	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
-}
-
-// patience is long enough for an election on a loaded machine.
-const patience = 90 * time.Second
-
-func await(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
 }
 
 func must(t testing.TB, err error) {
