@@ -11,6 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/onceward/onceward/internal/engine"
 	"github.com/onceward/onceward/store"
 	"github.com/onceward/onceward/store/embedded"
 	"github.com/onceward/onceward/store/memory"
@@ -90,12 +91,10 @@ func (c *sweepCommand) Run(con *console, line *kong.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, st.Close()) }()
-	const batch = 1000
-	total := 0
-	for n := batch; n >= batch; total += n {
-		if n, err = st.Sweep(con.ctx, batch); err != nil {
-			return fmt.Errorf("the sweep stopped after %d records: %w", total, err)
-		}
+	// An engine that is never started. A Guard would also tend leases and jobs, without the proxy's settings.
+	total, err := engine.New(engine.Config{Store: st, Logger: slog.New(slog.DiscardHandler)}).Sweep(con.ctx)
+	if err != nil {
+		return fmt.Errorf("the sweep stopped after %d records: %w", total, err)
 	}
 	fmt.Fprintf(con.stdout, "Swept %d expired records.\n", total)
 	return nil
