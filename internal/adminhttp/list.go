@@ -116,6 +116,12 @@ func (a *Admin) list(r *http.Request) (Page, error) {
 		named, err = a.withID(q)
 		records = append(named, records...)
 	}
+	if err == nil && len(records) == 0 && q.Key != "" {
+		// A store may list past a damaged record, whose key would then look free.
+		if _, damage := a.guard.Record(store.NewID(q.Scope, q.Key)); errors.Is(damage, onceward.ErrRecordUnreadable) {
+			err = damage
+		}
+	}
 	for _, record := range records {
 		page.Records = append(page.Records, recordOf(record))
 	}
