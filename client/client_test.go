@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log"
+	"math"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -169,6 +170,16 @@ func TestLargeBodiesAreNotHeld(t *testing.T) {
 	r := do(quick(t, client.Config{MaxBuffer: 8}), newPost(t.Context(), serve(t, a), large, "Idempotency-Key", "k"))
 	r.want(t, 201, large, 2)
 	a.wantOneWrite(t, 2, "k", large)
+}
+
+func TestHeldBodiesOutgrowTheirFirstBuffer(t *testing.T) {
+	body := strings.Repeat("0123456789", 300_000)
+	// The first answer announces far more than it sends, or than could be allocated.
+	a := script(reply(201, body, "Content-Length", "1000000000000000000"), reply(201, body, "Content-Length", "3000000"))
+	r := do(quick(t, client.Config{MaxBuffer: math.MaxInt64}), withKey(newPost(t.Context(), serve(t, a), body), "k"))
+	if r.err != nil || r.body != body || r.Attempts != 2 || a.requests()[1].body != body {
+		t.Errorf("got %d bytes after %d attempts (%v), or the request changed", len(r.body), r.Attempts, r.err)
+	}
 }
 
 func TestStreamsAreHandedOverAtOnce(t *testing.T) {
