@@ -42,6 +42,7 @@ type tally struct {
 	took      time.Duration
 	latencies []time.Duration
 	receipts  []receipt
+	cpu       cpu
 }
 
 var answerSeed = maphash.MakeSeed()
@@ -173,5 +174,5 @@ func (t tally) sample() sample {
 	slices.Sort(t.latencies)
 	n := len(t.latencies)
 	ms := func(percentile int) float64 { return t.latencies[n*percentile/100].Seconds() * 1000 }
-	return sample{rate: float64(n) / t.took.Seconds(), p50: ms(50), p99: ms(99)}
+	return sample{rate: float64(n) / t.took.Seconds(), p50: ms(50), p99: ms(99), cpu: t.cpu}
 }

@@ -7,7 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"strconv"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/onceward/onceward/internal/testenv"
 )
@@ -64,16 +65,11 @@ func (p *process) tell(order string) {
 	}
 }
 
-var peakResident = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
-
 // peakMiB is the most memory that the process has had resident.
 func (p *process) peakMiB() float64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
-	match := peakResident.FindSubmatch(status)
-	if match == nil {
-		p.Fatal("a process's memory can be read only on Linux")
-	}
-	kib, err := strconv.Atoi(string(match[1]))
+	proc, err := procfs.NewProc(p.cmd.Process.Pid)
 	p.must(err)
-	return float64(kib) / 1024
+	status, err := proc.NewStatus()
+	p.must(err)
+	return float64(status.VmHWM) / (1 << 20)
 }

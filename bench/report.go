@@ -78,13 +78,16 @@ func (s sample) latency() string {
 	return fmt.Sprintf("%.2f / %.2f", s.p50, s.p99)
 }
 
-// progress shows every contender, where the table has only the best.
+// progress shows every contender and where its time went. The table has only the best.
 func (r result) progress() string {
-	var figures []string
+	text := r.name + ": " + r.verdict()
 	for i, s := range r.medians {
-		figures = append(figures, r.contenders()[i].label+" "+r.metric.format(s))
+		text += fmt.Sprintf("\n  %-22s %10s", r.contenders()[i].label, r.metric.format(s))
+		if s.cpu != (cpu{}) {
+			text += "  " + s.cpu.String()
+		}
 	}
-	return fmt.Sprintf("%s: %s  %s", r.name, strings.Join(figures, ", "), r.verdict())
+	return text
 }
 
 // chart draws the ratios of rates as SVG bars.

@@ -88,20 +88,27 @@ const (
 )
 
 // sample is the figures of a trial, or the medians of several.
-type sample struct{ rate, p50, p99, mib float64 }
+type sample struct {
+	rate, p50, p99, mib float64
+	cpu                 cpu
+}
 
-func (s sample) of(m metric) float64 { return [...]float64{s.rate, s.p50, s.p99, s.mib}[m] }
+func (s sample) of(m metric) float64 { return *s.figures()[m] }
 
-func median(samples []sample) sample {
-	middle := func(m metric) float64 {
+func (s *sample) figures() []*float64 {
+	return []*float64{&s.rate, &s.p50, &s.p99, &s.mib, &s.cpu.server, &s.cpu.generator, &s.cpu.other, &s.cpu.idle}
+}
+
+func median(samples []sample) (middle sample) {
+	for i, figure := range middle.figures() {
 		var values []float64
 		for _, s := range samples {
-			values = append(values, s.of(m))
+			values = append(values, *s.figures()[i])
 		}
 		slices.Sort(values)
-		return (values[len(values)/2] + values[(len(values)-1)/2]) / 2
+		*figure = (values[len(values)/2] + values[(len(values)-1)/2]) / 2
 	}
-	return sample{middle(rate), middle(p50), middle(p99), middle(mib)}
+	return middle
 }
 
 // result is a row's medians: ours, and then the others'. A row that failed has none.

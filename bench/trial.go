@@ -141,7 +141,10 @@ func (t *trial) work(n int) float64 {
 
 func (t *trial) timed(b burst) tally {
 	defer t.profiling()()
-	return t.fire(b)
+	before := readCPU(t.server)
+	total := t.fire(b)
+	total.cpu = readCPU(t.server).since(before, len(total.latencies))
+	return total
 }
 
 func (t *trial) profiling() (stop func()) {
