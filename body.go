@@ -2,6 +2,7 @@ package onceward
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -17,34 +18,45 @@ func (x *exchange) limitReading() {
 	}
 }
 
-// readBody buffers the request's body, and leaves a copy for the handler to read.
-func (x *exchange) readBody() ([]byte, error) {
+// readBody buffers the request's body.
+func (x *exchange) readBody() error {
 	r := x.r
 	if r.Body == nil || r.Body == http.NoBody {
-		return nil, nil
+		return nil
 	}
 	if r.ContentLength > x.cfg.MaxRequest {
-		return nil, tooLarge(x.cfg.MaxRequest)
+		return tooLarge(x.cfg.MaxRequest)
 	}
 	body, err := readAll(r.Body, r.ContentLength, x.cfg.MaxRequest, &x.hold)
 	if err != nil {
 		if x.policy.Observe { // it is forwarded all the same
-			r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body))
+			x.r = x.request(r.Context())
+			x.r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body))
 		}
-		return nil, err
+		return err
 	}
 	if len(body) == 0 && (r.ContentLength > 0 || len(r.PostForm) > 0 || r.MultipartForm != nil) {
 		// Outer middleware has read it. A plain form, as CSRF checks parse, is all there still.
 		if len(r.PostForm) == 0 || r.MultipartForm != nil {
-			return nil, ErrBodyConsumed
+			return ErrBodyConsumed
 		}
 		body = []byte(r.PostForm.Encode())
 	}
-	r.Body, r.GetBody = io.NopCloser(bytes.NewReader(body)), nil
-	if len(r.Trailer) == 0 {
-		r.ContentLength, r.TransferEncoding = int64(len(body)), nil
+	x.body = body
+	return nil
+}
+
+// request returns a copy of the request for the application, with its body to be read again.
+func (x *exchange) request(ctx context.Context) *http.Request {
+	r := x.r.WithContext(ctx)
+	if x.body == nil {
+		return r
 	}
-	return body, nil
+	r.Body, r.GetBody = io.NopCloser(bytes.NewReader(x.body)), nil
+	if len(r.Trailer) == 0 {
+		r.ContentLength, r.TransferEncoding = int64(len(x.body)), nil
+	}
+	return r
 }
 
 // readAll reads up to limit bytes. Unless memory is plentiful, it draws on the

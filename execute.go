@@ -21,7 +21,7 @@ func (x *exchange) execute(run *engine.Run, h *handover) error {
 		return err
 	}
 	rec := x.newRecorder(a)
-	a.protect(func() { x.callHandler(rec, x.r.WithContext(a)) })
+	a.protect(func() { x.callHandler(rec, x.request(a)) })
 	if h != nil {
 		if !h.reclaim() {
 			a.cancel()

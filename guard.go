@@ -30,6 +30,7 @@ type shared struct {
 	budget      *budget.Budget
 	limiter     *limiter
 	webhooks    *webhooks
+	hooksStart  bool // some hook gives operations a context of its own
 	gate        gate
 	draining    atomic.Bool
 	working     sync.Once
@@ -55,6 +56,7 @@ func newGuard(cfg Config) (*Guard, error) {
 		credentials: credentials.NewRules(cfg.Credentials, slices.Concat(cfg.IgnoreCredentials, cfg.KeyHeaders)),
 		budget:      budget.New(cfg.MaxBuffered),
 		limiter:     newLimiter(cfg.RateLimit),
+		hooksStart:  slices.ContainsFunc(cfg.Hooks, func(h Hooks) bool { return h.Start != nil }),
 		gate:        gate{limit: int64(cfg.MaxConcurrent), empty: make(chan struct{}, 1)},
 	}
 	g, err := s.guard(cfg.over(defaultPolicy))

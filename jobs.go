@@ -49,8 +49,8 @@ func (x *exchange) offerJob(who caller) prefer.Preferences {
 		x.op.Kind, x.op.Terms, x.op.Lane = engine.Job, policy.terms(), x.account(who, x.r)
 		x.op.Terms.Announce = x.webhooks != nil
 		x.op.Input = func() engine.Payload {
-			x.hold.Take(int64(len(x.op.Request.Body)), x.began.Add(x.policy.Timeout/2)) // for the sealed copy
-			return packRequest(x.r, x.op.Request.Body)
+			x.hold.Take(int64(len(x.body)), x.began.Add(x.policy.Timeout/2)) // for the sealed copy
+			return packRequest(x.r, x.body)
 		}
 	}
 	return preferred

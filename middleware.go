@@ -63,7 +63,7 @@ func (x *exchange) handle(key string, err error) (unread bool) {
 	case x.op.Key == "":
 		unread = x.answerEarly()
 	}
-	x.cfg.ErrorHandler(x.w, x.r, x.Err)
+	x.cfg.ErrorHandler(x.w, x.request(x.r.Context()), x.Err)
 	return unread
 }
 
@@ -79,6 +79,7 @@ type exchange struct {
 	r    *http.Request
 	next http.Handler
 
+	body     []byte // nil unless it has been buffered
 	hold     budget.Hold
 	op       engine.Op
 	run      *engine.Run
@@ -89,9 +90,11 @@ func (g *Guard) newExchange(w http.ResponseWriter, r *http.Request, next http.Ha
 	return &exchange{Guard: g, w: w, r: r, next: next, hold: budget.Hold{Budget: g.budget}}
 }
 
-// begin tells the hooks, and makes x.r a copy that is the exchange's to change.
+// begin tells the hooks.
 func (x *exchange) begin() {
-	x.r = x.r.WithContext(x.startReport(x.r.Context(), &x.report, cmp.Or(x.policy.Name, x.r.Pattern)))
+	if ctx := x.startReport(x.r.Context(), &x.report, cmp.Or(x.policy.Name, x.r.Pattern)); x.hooksStart {
+		x.r = x.r.WithContext(ctx)
+	}
 }
 
 // serve is the order of things: caller, fingerprint, claim, and then the
@@ -104,11 +107,10 @@ func (x *exchange) serve() error {
 	if err != nil {
 		return err
 	}
-	body, err := x.readBody()
-	if err != nil {
+	if err := x.readBody(); err != nil {
 		return err
 	}
-	x.describe(who, body)
+	x.describe(who)
 	preferred := x.offerJob(who)
 	if x.limiter != nil {
 		x.op.Permit = func() error { return x.limiter.spend(x.account(who, x.r)) }
@@ -136,7 +138,7 @@ func (x *exchange) admit() error {
 }
 
 // describe puts the request into the engine's terms.
-func (x *exchange) describe(who caller, body []byte) {
+func (x *exchange) describe(who caller) {
 	const longestLabel = 256
 	path, query, _ := strings.Cut(target(x.r), "?")
 	x.op = engine.Op{
@@ -144,7 +146,7 @@ func (x *exchange) describe(who caller, body []byte) {
 		Label: x.r.Method + " " + path[:min(len(path), longestLabel)],
 		Request: fingerprint.Request{
 			// The port is left out: it may be all that differs between two replicas.
-			Method: x.r.Method, Host: (&url.URL{Host: x.r.Host}).Hostname(), Path: path, Query: query, Body: body,
+			Method: x.r.Method, Host: (&url.URL{Host: x.r.Host}).Hostname(), Path: path, Query: query, Body: x.body,
 			ContentType:     strings.Join(x.r.Header["Content-Type"], ","),
 			ContentEncoding: strings.Join(x.r.Header["Content-Encoding"], ","),
 		},
@@ -179,7 +181,7 @@ func (x *exchange) preferences() prefer.Preferences {
 // forward runs the handler unguarded, for Policy.Observe.
 func (x *exchange) forward() {
 	x.Observed = true
-	x.callHandler(x.w, x.r)
+	x.callHandler(x.w, x.request(x.r.Context()))
 }
 
 func (x *exchange) finish() {
