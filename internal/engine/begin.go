@@ -60,10 +60,7 @@ func (e *Engine) lead(f *flight, op *Op, w *waiter) (found Found, _ error) {
 			f.tell(sighting{over: true})
 		}
 	}()
-	// Claiming blind saves a round trip. But a replay would then spend a permit
-	// or parse a large body, and a failing store leave a claim in doubt for every request.
-	look := op.lookup || op.Permit != nil || fingerprint.Costly(op.Request) || e.health.failing.Load()
-	for told := (&Record{}); ; look = true {
+	for look, told := e.looksFirst(op), &absent; ; look = true {
 		start := time.Now()
 		r, won, err := e.advance(op, look)
 		switch refused, isRefusal := errors.AsType[refusal](err); {
@@ -91,6 +88,15 @@ func (e *Engine) lead(f *flight, op *Op, w *waiter) (found Found, _ error) {
 		f.tell(sighting{record: r, err: err, over: true})
 		return Found{Record: r, Queued: won}, err
 	}
+}
+
+// looksFirst reports whether to read the record before claiming it. Claiming blind
+// saves a round trip. But a replay would then spend a permit or parse a large body,
+// and a failing store leave a claim in doubt for every request. And while nearly
+// every key is a retry, as when a consumer rereads its queue, a read is the cheaper guess.
+func (e *Engine) looksFirst(op *Op) bool {
+	const replayRun = 16
+	return op.lookup || op.Permit != nil || fingerprint.Costly(op.Request) || e.health.failing.Load() || e.replays.Load() >= replayRun
 }
 
 // refusal is why one op may not start now.
@@ -133,6 +139,11 @@ func (e *Engine) advance(op *Op, look bool) (r *Record, won bool, err error) {
 		} else {
 			err = refusal{refused}
 		}
+	}
+	if won {
+		e.replays.Store(0)
+	} else if err == nil && r.State == Done && !op.lookup {
+		e.replays.Add(1)
 	}
 	if won && r.Queue == store.Jobs {
 		e.backlog.join(op.Lane)

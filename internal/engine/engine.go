@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/onceward/onceward/internal/deadline"
 	"github.com/onceward/onceward/store"
 )
 
@@ -38,10 +39,11 @@ type Engine struct {
 	flights   flights
 	cache     cache
 	health    health
-	deadlines deadlines
+	deadlines deadline.Shared
 	backlog   backlog
 	closed    atomic.Bool
 	waiters   atomic.Int64
+	replays   atomic.Int64 // results found in the store since the last claim
 	sweptAt   atomic.Int64 // when the sweep last caught up, in Unix nanoseconds
 	nudges    map[store.Queue]chan struct{}
 
@@ -54,12 +56,13 @@ type Engine struct {
 
 // New returns an engine. Its queues are not tended until [Engine.Start].
 func New(cfg Config) *Engine {
-	e := &Engine{Config: cfg, cache: newCache(), nudges: map[store.Queue]chan struct{}{}}
+	e := &Engine{Config: cfg, nudges: map[store.Queue]chan struct{}{}}
 	e.life, e.kill = context.WithCancel(context.Background())
 	e.serving, e.drain = context.WithCancel(e.life)
 	for _, queue := range store.Queues {
 		e.nudges[queue] = make(chan struct{}, 1)
 	}
+	e.deadlines.Timeout = storeTimeout
 	e.health.log.Interval = logInterval
 	e.sweptAt.Store(time.Now().UnixNano())
 	return e
@@ -77,7 +80,6 @@ func (e *Engine) Close() { e.closed.Store(true) }
 func (e *Engine) Shutdown(ctx context.Context) error {
 	e.drain()
 	defer e.kill()
-	defer e.cache.StopAllGoroutines()
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -19,9 +19,29 @@ func TestRoundTrips(t *testing.T) {
 		for range 100 {
 			b.replays(newOp("k"), "first")
 		}
-		if first, replays := a.link.Swaps.Load()+a.link.Gets.Load(), b.link.Swaps.Load()+b.link.Gets.Load(); first != 2 || replays != 1 {
-			t.Errorf("the first request made %d calls and the replays %d, want 2 and 1", first, replays)
+		if first, replays := a.link.Swaps.Load()+a.link.Gets.Load(), b.link.Swaps.Load()+b.link.Gets.Load(); first != 2 || replays != 2 {
+			t.Errorf("the first request made %d calls and the replays %d, want 2 of each", first, replays)
 		}
+	})
+}
+
+func TestARunOfReplaysIsReadRatherThanClaimed(t *testing.T) {
+	pair(t, func(t *testing.T, a, b *replica) {
+		for i := range 100 {
+			wantErr(t, a.claims(newOp(fmt.Sprint(i))).Keep(result("first")), nil)
+			b.finds(newOp(fmt.Sprint(i)), Done)
+		}
+		wantCalls := func(gets, swaps int64) {
+			t.Helper()
+			if g, s := b.link.Gets.Swap(0), b.link.Swaps.Swap(0); g != gets || s != swaps {
+				t.Errorf("%d reads and %d writes, want %d and %d", g, s, gets, swaps)
+			}
+		}
+		wantCalls(84, 16)
+		wantErr(t, b.claims(newOp("new")).Keep(result("first")), nil)
+		wantCalls(1, 2)
+		wantErr(t, b.claims(newOp("newer")).Keep(result("first")), nil)
+		wantCalls(0, 2)
 	})
 }
 

@@ -93,10 +93,13 @@ func (r *replica) finds(op *Op, state State) *Record {
 	return found.Record
 }
 
+// replays asks twice, which leaves the result in the cache.
 func (r *replica) replays(op *Op, body string) {
 	r.t.Helper()
-	if got := r.finds(op, Done); string(got.Body) != body || string(got.Head) != "head" {
-		r.t.Fatalf("%s replayed %q and %q, want %q", op.Key, got.Head, got.Body, body)
+	for range 2 {
+		if got := r.finds(op, Done); string(got.Body) != body || string(got.Head) != "head" {
+			r.t.Fatalf("%s replayed %q and %q, want %q", op.Key, got.Head, got.Body, body)
+		}
 	}
 }
 

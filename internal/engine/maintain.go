@@ -36,6 +36,11 @@ func (e *Engine) Start() {
 			_, _ = e.Sweep(e.serving) // a failure is logged, and shows as lag
 		}
 	})
+	e.background.Go(func() {
+		for sleep(e.serving, time.Second) {
+			e.cache.sweep()
+		}
+	})
 }
 
 // tend does what a due record is waiting for.

@@ -103,7 +103,7 @@ func (e *Engine) intervene(action string, id store.ID, rev int64, forced bool, c
 	if err != nil {
 		return err
 	}
-	defer e.cache.Invalidate(id)
+	defer e.cache.forget(id)
 	_, applied, err := e.swap(e.Store, next)
 	if err == nil && !applied {
 		return ErrStale

@@ -10,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/time/rate"
 
+	"github.com/onceward/onceward/internal/deadline"
 	"github.com/onceward/onceward/store"
 )
 
@@ -30,12 +31,15 @@ type swapper interface {
 // call makes one call to the store. It does not take a caller's context: a
 // client that hangs up must not leave a write in doubt.
 func call[T any](e *Engine, method string, size int, do func(context.Context) (T, error)) (T, error) {
-	start := time.Now()
-	ctx := e.deadlines.from(start)
-	if transfer := time.Duration(size) * time.Second / storeRate; transfer > deadlineSlack {
+	ctx := e.deadlines.Next()
+	if transfer := time.Duration(size) * time.Second / storeRate; transfer > deadline.Slack {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.Background(), storeTimeout+transfer)
 		defer cancel()
+	}
+	var start time.Time
+	if e.StoreCall != nil {
+		start = time.Now()
 	}
 	v, err := do(ctx)
 	if e.StoreCall != nil {
@@ -52,28 +56,6 @@ func call[T any](e *Engine, method string, size int, do func(context.Context) (T
 		return v, fmt.Errorf("%w: %w", ErrStore, err)
 	}
 	return v, nil
-}
-
-// deadlines lets calls that start at about the same time share one context and
-// its timer, which would otherwise cost as much as a call to a local store.
-type deadlines struct{ current atomic.Pointer[deadline] }
-
-type deadline struct {
-	ctx    context.Context
-	cancel context.CancelFunc // unused: its time runs out instead
-	since  time.Time
-}
-
-const deadlineSlack = 20 * time.Millisecond
-
-func (d *deadlines) from(now time.Time) context.Context {
-	current := d.current.Load()
-	if current == nil || now.Sub(current.since) > deadlineSlack {
-		current = &deadline{since: now}
-		current.ctx, current.cancel = context.WithDeadline(context.Background(), now.Add(storeTimeout))
-		d.current.Store(current)
-	}
-	return current.ctx
 }
 
 // snapshot reads a record whose body is thought to have the given size.
