@@ -12,13 +12,13 @@ func (s *Store) SendBatch(t *testing.T, writes ...store.Write) (snapshots []stor
 	t.Helper()
 	var batch []*call
 	for _, w := range writes {
-		batch = append(batch, &call{write: w})
+		batch = append(batch, &call{In: w})
 	}
-	if err := s.writes.send(t.Context(), slices.Clone(batch), maxBatchBytes); err != nil {
+	if err := s.send(t.Context(), s.statements.forWrites, slices.Clone(batch), maxBatchBytes); err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range batch {
-		snapshots, errs = append(snapshots, c.snapshot), append(errs, c.err)
+		snapshots, errs = append(snapshots, c.Out.snapshot), append(errs, c.Out.err)
 	}
 	return snapshots, errs
 }

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -63,8 +62,6 @@ type Store struct {
 var (
 	_ store.Store      = (*Store)(nil)
 	_ store.Transactor = (*Store)(nil)
-
-	errClosed = errors.New("postgres: the store is closed")
 )
 
 // Open connects to the database at a URL and brings its schema up to date. The
@@ -111,22 +108,11 @@ func New(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Store, error) {
 		return nil, err
 	}
 	s.life, s.end = context.WithCancel(context.Background())
-	s.writes = s.startLane(s.sender(true), writeConns, maxBatchCalls, maxBatchBytes)
-	s.reads = s.startLane(s.sender(false), readConns, maxBatchCalls, maxBatchBytes)
-	s.contended = s.startLane(s.sender(false), contendedConns, maxBatchCalls, maxBatchBytes)
-	s.large = s.startLane(s.sender(false), largeConns, 1, maxRecordBytes)
+	s.writes = s.startLane(s.statements.forWrites, writeConns, maxBatchCalls, maxBatchBytes)
+	s.reads = s.startLane(s.statements.forReads, readConns, maxBatchCalls, maxBatchBytes)
+	s.contended = s.startLane(s.statements.forAny, contendedConns, maxBatchCalls, maxBatchBytes)
+	s.large = s.startLane(s.statements.forAny, largeConns, 1, maxRecordBytes)
 	return s, nil
-}
-
-func (s *Store) startLane(send sender, conns, maxCalls, maxBytes int) *lane {
-	l := &lane{
-		life: s.life, send: send, maxCalls: maxCalls, maxBytes: maxBytes,
-		queue: make(chan *call, 2*maxCalls), slots: make(chan struct{}, conns), freed: make(chan struct{}, 1),
-	}
-	for range conns {
-		s.workers.Go(l.work)
-	}
-	return l
 }
 
 // Close fails the calls in progress and closes the connections that the store

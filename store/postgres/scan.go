@@ -19,7 +19,7 @@ const (
 	scanSettings = `SELECT {schema}.enter(false), set_config('enable_seqscan', 'off', true),
 		set_config('enable_bitmapscan', 'off', true), set_config('enable_sort', 'off', true),
 		set_config('lock_timeout', '5s', true), set_config('jit', 'off', true),
-		set_config('max_parallel_workers_per_gather', '0', true)`
+		set_config('max_parallel_workers_per_gather', '0', true), set_config('plan_cache_mode', 'auto', true)`
 
 	// recordColumns follow a row's number to make up an outcome without a body.
 	recordColumns = `statement_timestamp(), NULL, NULL, id, revision, scope, idempotency_key, state,

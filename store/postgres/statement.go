@@ -23,27 +23,65 @@ const (
 	shortcutSQL = `WITH applied AS (%s RETURNING 1)
 		SELECT now(), CASE WHEN NOT EXISTS (SELECT FROM applied) THEN %s END`
 
+	// readSQL is what swap_batch does for reads, at half the cost. Row 0 stands for the absent records.
+	readSQL = `WITH clock AS MATERIALIZED (SELECT {schema}.enter(false) t)
+		SELECT 0, t, NULL, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM clock
+		UNION ALL
+		SELECT n::int4, t, NULL, NULL, r.* FROM clock, unnest($1::bytea[]) WITH ORDINALITY wanted (id, n), LATERAL (
+			SELECT id, revision, scope, idempotency_key, state, http_status_code, meta,
+				CASE WHEN octet_length(http_response) <= $2::int4 THEN http_response END, queue, due_at, created_at, expires_at
+			FROM {schema}.records WHERE id = wanted.id AND (expires_at > t) IS NOT FALSE LIMIT 1) r`
+
 	// sessionSQL gives the shortcuts what the functions set for themselves. A
 	// stricter isolation would only abort batches that have nothing in common.
-	sessionSQL = `SET enable_seqscan = off; SET lock_timeout = '20ms';
-		SET default_transaction_isolation = 'read committed';
+	sessionSQL = `SET enable_seqscan = off; SET plan_cache_mode = force_generic_plan; SET jit = off;
+		SET lock_timeout = '20ms'; SET default_transaction_isolation = 'read committed';
 		SELECT set_config(name, CASE WHEN setting IN ('off', 'local') THEN 'on' ELSE setting END, false)
 		FROM (SELECT 'synchronous_commit' AS name, current_setting('synchronous_commit') AS setting) s`
 )
 
-type statement struct{ name, sql string }
+type statement struct {
+	name, sql string
+	decode    func([][]byte) row
+}
 
-// statements are the ways to send writes.
-type statements struct{ one, batch, insert, update statement }
+// statements are the ways to send calls.
+type statements struct{ one, batch, insert, update, read statement }
 
 func newStatements(s schema) statements {
 	one, batch := functionCall("swap", ""), functionCall("swap_batch", "[]")
 	return statements{
-		one:    statement{"onceward_one", s.in("SELECT * FROM " + one)},
-		batch:  statement{"onceward_batch", s.in("SELECT * FROM " + batch)},
-		insert: statement{"onceward_insert", s.in(fmt.Sprintf(shortcutSQL, insertSQL, one))},
-		update: statement{"onceward_update", s.in(fmt.Sprintf(shortcutSQL, updateSQL, one))},
+		one:    statement{"onceward_one", s.in("SELECT * FROM " + one), decodeRow},
+		batch:  statement{"onceward_batch", s.in("SELECT * FROM " + batch), decodeRow},
+		insert: statement{"onceward_insert", s.in(fmt.Sprintf(shortcutSQL, insertSQL, one)), decodeShortcutRow},
+		read:   statement{"onceward_read", s.in(readSQL), decodeRow},
+		update: statement{"onceward_update", s.in(fmt.Sprintf(shortcutSQL, updateSQL, one)), decodeShortcutRow},
 	}
+}
+
+// forAny is the [chooser] that suits every batch and every connection.
+func (s *statements) forAny(calls []*call, maxBody int) (statement, [][]byte) {
+	if len(calls) == 1 {
+		return s.one, encodeArguments(calls, maxBody)
+	}
+	return s.batch, encodeArguments(calls, maxBody)
+}
+
+// forWrites is not for a write that has met a lock: the shortcut's insert waits for
+// a transaction that has changed the row, where the function would read past it.
+func (s *statements) forWrites(calls []*call, maxBody int) (statement, [][]byte) {
+	stmt, args := s.forAny(calls, maxBody)
+	switch w := &calls[0].In; {
+	case len(calls) > 1 || w.Rev == 0:
+		return stmt, args
+	case w.Expect == 0:
+		return s.insert, args
+	}
+	return s.update, args
+}
+
+func (s *statements) forReads(calls []*call, maxBody int) (statement, [][]byte) {
+	return s.read, [][]byte{idColumn.appendArray(nil, calls), be.AppendUint32(nil, uint32(maxBody))}
 }
 
 func functionCall(function, typeSuffix string) string {

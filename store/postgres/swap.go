@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/cenkalti/backoff/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/onceward/onceward/store"
 )
@@ -56,10 +54,10 @@ func (s *Store) Swap(ctx context.Context, w store.Write) (store.Snapshot, error)
 
 func (s *Store) swap(ctx context.Context, l *lane, w *store.Write) (store.Snapshot, error) {
 	return untilFree(ctx, func() outcome {
-		o := l.do(ctx, w)
+		o := do(ctx, l, w)
 		if o.bodyOmitted {
 			l = s.large
-			o = l.do(ctx, w)
+			o = do(ctx, l, w)
 		}
 		if l != s.large {
 			l = s.contended
@@ -117,45 +115,4 @@ func isText(s string) bool { return utf8.ValidString(s) && strings.IndexByte(s, 
 
 func size(w *store.Write) int {
 	return len(w.Scope) + len(w.Key) + len(w.State) + len(w.Meta) + len(w.Body)
-}
-
-// sender returns a lane's sender. A batch is one statement and one commit.
-//
-// The shortcut for a lone write is not for every lane: its insert waits for a
-// transaction that has changed the row, where the function would read past it.
-func (s *Store) sender(shortcut bool) sender {
-	return func(ctx context.Context, batch []*call, maxBody int) error {
-		// Replicas that insert in the same order cannot deadlock.
-		slices.SortFunc(batch, func(a, b *call) int { return bytes.Compare(a.write.ID[:], b.write.ID[:]) })
-		return s.withConn(ctx, func(conn *pgconn.PgConn) error {
-			session, err := sessionOf(ctx, conn)
-			if err != nil {
-				return err
-			}
-			stmt, decode := s.statements.one, decodeRow
-			switch w := &batch[0].write; {
-			case len(batch) > 1:
-				stmt = s.statements.batch
-			case !shortcut || session.pooled || w.Rev == 0:
-			case w.Expect == 0:
-				stmt, decode = s.statements.insert, decodeShortcutRow
-			default:
-				stmt, decode = s.statements.update, decodeShortcutRow
-			}
-			rows, err := session.exec(ctx, stmt, encodeArguments(batch, maxBody))
-			if err != nil {
-				return err
-			}
-			for rows.NextRow() {
-				r := decode(rows.Values())
-				r.settle(batch)
-			}
-			// This waits for the commit, and no caller sees its outcome before that.
-			_, err = rows.Close()
-			if c := batch[0]; max(size(&c.write), len(c.snapshot.Body)) > hugeBytes {
-				_ = conn.Close(ctx) // it would keep a buffer of that size; the pool opens another
-			}
-			return err
-		})
-	}
 }

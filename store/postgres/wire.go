@@ -31,13 +31,17 @@ var (
 	be = binary.BigEndian
 )
 
-// columns are the arguments that describe a write to the swap functions. Each
-// appends its value to b, or returns nil for NULL.
-var columns = [...]struct {
+// column appends one of a write's values to b, or returns nil for NULL.
+type column struct {
 	typ    sqlType
 	append func(b []byte, w *store.Write) []byte
-}{
-	{byteaType, func(b []byte, w *store.Write) []byte { return append(b, w.ID[:]...) }},
+}
+
+var idColumn = column{byteaType, func(b []byte, w *store.Write) []byte { return append(b, w.ID[:]...) }}
+
+// columns are the arguments that describe a write to the swap functions.
+var columns = [...]column{
+	idColumn,
 	{int8Type, func(b []byte, w *store.Write) []byte { return be.AppendUint64(b, uint64(w.Expect)) }},
 	{int8Type, func(b []byte, w *store.Write) []byte { return be.AppendUint64(b, uint64(w.Rev)) }},
 	{textType, func(b []byte, w *store.Write) []byte { return append(b, w.Scope...) }},
@@ -83,28 +87,16 @@ func encodeArguments(batch []*call, maxBody int) [][]byte {
 	const arrayHeader, lengthsAndNumbers = 20, 192
 	room := len(columns) * arrayHeader
 	for _, c := range batch {
-		room += size(&c.write) + lengthsAndNumbers
+		room += size(&c.In) + lengthsAndNumbers
 	}
 	b := make([]byte, 0, room)
 	args := make([][]byte, 0, len(columns)+1)
 	for _, column := range columns {
 		var arg []byte
 		if len(batch) == 1 {
-			arg = column.append(b, &batch[0].write)
+			arg = column.append(b, &batch[0].In)
 		} else {
-			arg = b
-			// One dimension, may have NULLs, the type, the length, the first index.
-			for _, n := range [...]uint32{1, 1, column.typ.oid, uint32(len(batch)), 1} {
-				arg = be.AppendUint32(arg, n)
-			}
-			for _, c := range batch {
-				const null = 1<<32 - 1
-				arg = be.AppendUint32(arg, null)
-				if longer := column.append(arg, &c.write); longer != nil {
-					be.PutUint32(longer[len(arg)-4:], uint32(len(longer)-len(arg)))
-					arg = longer
-				}
-			}
+			arg = column.appendArray(b, batch)
 		}
 		args = append(args, arg)
 		if arg != nil {
@@ -112,6 +104,22 @@ func encodeArguments(batch []*call, maxBody int) [][]byte {
 		}
 	}
 	return append(args, be.AppendUint32(b, uint32(maxBody)))
+}
+
+func (col column) appendArray(b []byte, batch []*call) []byte {
+	// One dimension, may have NULLs, the type, the length, the first index.
+	for _, n := range [...]uint32{1, 1, col.typ.oid, uint32(len(batch)), 1} {
+		b = be.AppendUint32(b, n)
+	}
+	for _, c := range batch {
+		const null = 1<<32 - 1
+		b = be.AppendUint32(b, null)
+		if longer := col.append(b, &c.In); longer != nil {
+			be.PutUint32(longer[len(b)-4:], uint32(len(longer)-len(b)))
+			b = longer
+		}
+	}
+	return b
 }
 
 const outcomeFields = 16
@@ -162,7 +170,7 @@ func (r *row) settle(batch []*call) {
 		batch = batch[r.n-1 : r.n]
 	}
 	for _, c := range batch {
-		c.outcome = r.outcome(&c.write)
+		c.Out = r.outcome(&c.In)
 	}
 }
 

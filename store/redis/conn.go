@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"sync"
-	"time"
 
 	"github.com/redis/rueidis"
 )
@@ -33,14 +32,13 @@ func (sh *shard) sendPooled(ctx context.Context, batch []*request, large bool) {
 type direct struct {
 	mu sync.Mutex
 	// conn is nil until it has been dialled, which happens off the caller's path.
-	conn  rueidis.DedicatedClient
-	limit limit
+	conn rueidis.DedicatedClient
 }
 
 // sendDirect runs a request on the calling goroutine, and reports whether that settled it.
 func (sh *shard) sendDirect(r *request) bool {
 	d, s := &sh.direct, sh.store
-	if s.client.Mode() != rueidis.ClientModeStandalone || sh.replicas.Load() > 0 || r.ctx.Err() != nil || !d.mu.TryLock() {
+	if s.client.Mode() != rueidis.ClientModeStandalone || sh.replicas.Load() > 0 || !d.mu.TryLock() {
 		return false
 	}
 	if d.conn == nil {
@@ -53,11 +51,11 @@ func (sh *shard) sendDirect(r *request) bool {
 	defer d.mu.Unlock()
 
 	// A caller that gives up closes the connection, which ends its wait at once.
-	stop := context.AfterFunc(r.ctx, d.conn.Close)
+	stop := context.AfterFunc(r.Ctx, d.conn.Close)
 	batch := []*request{r}
 	c := sh.swapCall(batch, 0, false)
-	err := c.deliver(d.limit.next(s.timeout), d.conn, 0, batch)
-	if !stop() || r.out.err != nil {
+	err := c.deliver(s.deadlines.Next(), d.conn, 0, batch)
+	if !stop() || r.Out.err != nil {
 		go d.conn.Close()
 		d.conn = nil
 	}
@@ -71,23 +69,4 @@ func (d *direct) close() {
 	if d.conn != nil {
 		d.conn.Close()
 	}
-}
-
-// limit gives timeouts to calls that come one after another. They share a
-// context for a while, since each new timer can wake another thread.
-type limit struct {
-	ctx     context.Context
-	cancel  context.CancelFunc
-	renewAt time.Time
-}
-
-func (l *limit) next(timeout time.Duration) context.Context {
-	if now := time.Now(); now.After(l.renewAt) {
-		if l.cancel != nil {
-			l.cancel()
-		}
-		l.ctx, l.cancel = context.WithTimeout(context.Background(), timeout)
-		l.renewAt = now.Add(timeout / 16)
-	}
-	return l.ctx
 }

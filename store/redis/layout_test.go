@@ -122,6 +122,20 @@ func TestNothingLeaksAndNothingExpiresUnasked(t *testing.T) {
 	})
 }
 
+// PEXPIREAT drops a key at once in the very millisecond in which SET leaves it.
+func TestBodyOutlastsItsRecord(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t, redistest.Options{})
+	s := open(t, server.URL())
+	w := write("", "key")
+	w.Body, w.TTL = make([]byte, maxInline+1), time.Hour
+	apply(t, s, w)
+	record, body := number(server, "PEXPIRETIME", s.shards[0].recordKey(w.ID)), number(server, "PEXPIRETIME", s.shards[0].base+"b:"+w.ID.String())
+	if record <= 0 || body <= record {
+		t.Errorf("the record expires at %d and its body at %d", record, body)
+	}
+}
+
 func TestFinishedRecordIsOneKeyAndSwapIsOneCommand(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t, redistest.Options{})
@@ -252,15 +266,10 @@ func TestSmallRecordsPassLargeOnes(t *testing.T) {
 
 func TestBatchWritesARecordOnce(t *testing.T) {
 	t.Parallel()
-	sh := &shard{requests: make(chan *request, 3)}
 	put := func(key string, expect, rev int64) *request {
-		return &request{ctx: t.Context(), op: op{kind: kindPut, key: key, expect: expect, rev: rev}}
+		return &request{In: op{kind: kindPut, key: key, expect: expect, rev: rev}}
 	}
-	next := put("a", 1, 2)
-	sh.requests <- put("a", 0, 3)
-	sh.requests <- put("b", 1, 2)
-	sh.requests <- next
-	if batch, left := sh.gather(nil, put("a", 0, 1)); len(batch) != 3 || left != next {
-		t.Fatalf("the batch has %d requests, and leaves %v", len(batch), left)
+	if n := together([]*request{put("a", 0, 1), put("a", 0, 3), put("b", 1, 2), put("a", 1, 2)}); n != 3 {
+		t.Fatalf("the batch has %d requests", n)
 	}
 }

@@ -22,7 +22,7 @@ func (s *Store) prepare(ctx context.Context, cfg Config, replicas int) error {
 		return failure(err)
 	}
 	for _, base := range shardBases(s.prefix, shards) {
-		s.shards = append(s.shards, &shard{store: s, base: base, requests: make(chan *request, senders*maxBatch)})
+		s.shards = append(s.shards, &shard{store: s, base: base})
 	}
 	infos, err := s.infos(ctx)
 	if err != nil {

@@ -5,7 +5,6 @@ package redis
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -14,6 +13,7 @@ import (
 	"github.com/redis/rueidis"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/onceward/onceward/internal/deadline"
 	"github.com/onceward/onceward/store"
 )
 
@@ -29,8 +29,10 @@ type Store struct {
 	client  rueidis.Client
 	prefix  string
 	timeout time.Duration
-	shards  []*shard
-	large   *semaphore.Weighted
+	// deadlines gives batches their timeouts.
+	deadlines deadline.Shared
+	shards    []*shard
+	large     *semaphore.Weighted
 	// sweeps turns the shard that Sweep starts from.
 	sweeps atomic.Uint32
 
@@ -40,8 +42,6 @@ type Store struct {
 }
 
 var _ store.Store = (*Store)(nil)
-
-var errClosed = errors.New("the store is closed")
 
 // Open connects to redis://[USER]:[PASSWORD]@HOST[:PORT][/DB], or rediss:// for
 // TLS, and checks that the server will not forget records. It recognises a
@@ -65,15 +65,13 @@ func Open(ctx context.Context, url string, cfg Config) (*Store, error) {
 		return nil, fmt.Errorf("redis: cannot connect to %s: %w", target.client.InitAddress[0], explain(err))
 	}
 	background, stop := context.WithCancel(context.Background())
-	s := &Store{client: client, prefix: target.prefix, timeout: target.timeout, large: semaphore.NewWeighted(largeBudget), stop: stop}
+	s := &Store{client: client, prefix: target.prefix, timeout: target.timeout, deadlines: deadline.Shared{Timeout: target.timeout}, large: semaphore.NewWeighted(largeBudget), stop: stop}
 	if err := s.prepare(ctx, cfg, target.replicas); err != nil {
 		_ = s.Close()
 		return nil, err
 	}
 	for _, sh := range s.shards {
-		for range senders {
-			s.workers.Go(func() { sh.serve(background) })
-		}
+		sh.start(background, &s.workers)
 		if target.replicas == autoReplicas {
 			s.workers.Go(func() { sh.watchReplicas(background) })
 		}

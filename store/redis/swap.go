@@ -2,7 +2,6 @@ package redis
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -80,12 +79,15 @@ func (s *Store) perform(ctx context.Context, w *store.Write, o op) (store.Snapsh
 	size := len(o.value) + len(o.body)
 	for large := o.body != nil || size > maxBatchBytes; ; large = true {
 		var out outcome
+		var err error
 		if large {
-			out = sh.alone(ctx, o, size)
+			out, err = sh.alone(ctx, o, size)
 		} else {
-			out = sh.batched(ctx, o)
+			out, err = sh.lane.Do(ctx, &o, size)
 		}
 		switch {
+		case err != nil:
+			return store.Snapshot{}, failure(err)
 		case out.found && out.err != nil && strings.Contains(out.err.Error(), "WRONGTYPE"):
 			return store.Snapshot{}, sh.damaged(w.ID)
 		case out.err != nil:
@@ -114,19 +116,17 @@ func (s *Store) perform(ctx context.Context, w *store.Write, o op) (store.Snapsh
 }
 
 // alone runs an op that writes or reads a large record.
-func (sh *shard) alone(ctx context.Context, o op, size int) outcome {
+func (sh *shard) alone(ctx context.Context, o op, size int) (outcome, error) {
 	weight := int64(min(max(size, largeMinWeight), largeBudget))
 	if err := sh.store.large.Acquire(ctx, weight); err != nil {
-		return outcome{err: err}
+		return outcome{}, err
 	}
-	out, err := detach(ctx, sh.store.timeout+time.Duration(size>>20)*largeTimePerMiB, func(ctx context.Context) (outcome, error) {
+	return detach(ctx, sh.store.timeout+time.Duration(size>>20)*largeTimePerMiB, func(ctx context.Context) (outcome, error) {
 		defer sh.store.large.Release(weight)
-		r := request{op: o}
+		r := request{In: o}
 		sh.sendPooled(ctx, []*request{&r}, true)
-		return r.out, nil
+		return r.Out, nil
 	})
-	out.err = errors.Join(out.err, err)
-	return out
 }
 
 // swapCall packs a batch for lua/swap.lua.
@@ -140,10 +140,10 @@ func (sh *shard) swapCall(batch []*request, replicas int, large bool) call {
 	}
 	c := call{script: swapScript, shard: sh, keys: make([]string, 0, len(batch)), args: make([]string, 1, 2+len(batch)), apart: true}
 	for _, r := range batch {
-		control = be.AppendUint64(append(control, r.kind), uint64(r.expect))
-		c.keys, c.args = append(c.keys, r.key), append(c.args, rueidis.BinaryString(r.value))
-		if r.body != nil {
-			c.args = append(c.args, rueidis.BinaryString(r.body))
+		control = be.AppendUint64(append(control, r.In.kind), uint64(r.In.expect))
+		c.keys, c.args = append(c.keys, r.In.key), append(c.args, rueidis.BinaryString(r.In.value))
+		if r.In.body != nil {
+			c.args = append(c.args, rueidis.BinaryString(r.In.body))
 		}
 	}
 	c.args[0] = rueidis.BinaryString(control)
@@ -154,12 +154,12 @@ func (sh *shard) swapCall(batch []*request, replicas int, large bool) call {
 func (c *call) deliver(ctx context.Context, conn rueidis.CoreClient, replicas int, batch []*request) error {
 	reply, err := c.durably(ctx, conn, replicas)
 	for i, r := range batch {
-		if r.out.err = err; err == nil {
-			r.out = outcomeOf(reply, i)
+		if r.Out.err = err; err == nil {
+			r.Out = outcomeOf(reply, i)
 		}
 	}
 	if len(reply) > 1+len(batch) {
-		batch[0].out.body, _ = reply[2].AsBytes() // an error here shows as damage
+		batch[0].Out.body, _ = reply[2].AsBytes() // an error here shows as damage
 	}
 	return err
 }

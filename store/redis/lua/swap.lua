@@ -76,7 +76,7 @@ for i = 2, n do
         if not body and kind ~= KEEP then
           call('UNLINK', bodyKey)
         elseif expires then
-          call('PEXPIREAT', bodyKey, deadline)
+          call('PEXPIREAT', bodyKey, string.format('%d', expires + 1000)) -- Redis could drop it a moment before the record
         else
           call('PERSIST', bodyKey)
         end
