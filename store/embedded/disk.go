@@ -90,6 +90,9 @@ func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, er
 		f, err = d.FS.Create(name, category)
 		return err
 	})
+	if category == logCategory {
+		f = &freshLog{File: f}
+	}
 	return diskFile{f, d}, nil
 }
 
