@@ -18,6 +18,7 @@ import (
 //
 //	r:ID        a record's value, expired by Redis itself
 //	b:ID        its body, if that is over maxInline
+//	u:RANDOM    such a body on its way there
 //	q:QUEUE     index of DueAt + ID
 //	keys        index of the IDs that cannot be computed from the key alone
 //	expiry      index of ExpiresAt + index name + member, which Sweep works through

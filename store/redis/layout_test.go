@@ -122,6 +122,32 @@ func TestNothingLeaksAndNothingExpiresUnasked(t *testing.T) {
 	})
 }
 
+func TestLargeWriteIsWholeOrNothing(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t, redistest.Options{})
+	s := open(t, server.URL())
+	w := write("", "key")
+	w.Body = bytes.Repeat([]byte("a"), maxInline+1)
+	apply(t, s, w)
+	before := keys(server)
+
+	loser := write("", "key")
+	loser.Body = bytes.Repeat([]byte("b"), maxInline+1)
+	if got, err := s.Swap(t.Context(), loser); err != nil || !bytes.Equal(got.Body, w.Body) {
+		t.Errorf("a losing write gave the body %.10q and the error %v", got.Body, err)
+	}
+	server.Do("ACL", "SETUSER", "default", "resetkeys", "~*:[^u]:*", "~*}:", "~*:q:*", "%R~*")
+	loser.Expect = w.Rev
+	if _, err := s.Swap(t.Context(), loser); err == nil {
+		t.Error("a write whose body was refused gave no error")
+	}
+	server.Do("ACL", "SETUSER", "default", "resetkeys", "allkeys")
+	holds(t, s, w.ID, w.Rev)
+	if after := keys(server); !slices.Equal(after, before) {
+		t.Errorf("the keys changed from %s to %s", before, after)
+	}
+}
+
 // PEXPIREAT drops a key at once in the very millisecond in which SET leaves it.
 func TestBodyOutlastsItsRecord(t *testing.T) {
 	t.Parallel()

@@ -14,18 +14,9 @@ const replicasInterval = time.Second
 // durably makes a call and returns its reply once enough replicas have all that
 // the call wrote or saw.
 func (c *call) durably(ctx context.Context, conn rueidis.CoreClient, replicas int) ([]rueidis.RedisMessage, error) {
-	attempt := func(forgotten bool) []rueidis.RedisResult {
-		script := c.command(conn.B(), forgotten)
-		if replicas == 0 {
-			return []rueidis.RedisResult{conn.Do(ctx, script)}
-		}
-		deadline, _ := ctx.Deadline()
-		patience := max(1, time.Until(deadline).Milliseconds()/2)
-		return conn.DoMulti(ctx, script, conn.B().Arbitrary("WAIT", strconv.Itoa(replicas), strconv.FormatInt(patience, 10)).Build())
-	}
-	results := attempt(false)
+	results := c.attempt(ctx, conn, replicas, false)
 	if forgotten(results[0]) {
-		results = attempt(true)
+		results = c.attempt(ctx, conn, replicas, true)
 	}
 	reply, err := results[0].ToArray()
 	if err != nil || replicas == 0 {
@@ -36,6 +27,25 @@ func (c *call) durably(ctx context.Context, conn rueidis.CoreClient, replicas in
 		err = fmt.Errorf("%d of the %d replicas needed acknowledged in time; bring a replica back, or add replicas=0 to the URL to go on without", acknowledged, replicas)
 	}
 	return reply, err
+}
+
+// attempt returns the results of the script and of any WAIT, or that of a failed upload.
+func (c *call) attempt(ctx context.Context, conn rueidis.CoreClient, replicas int, forgotten bool) []rueidis.RedisResult {
+	deadline, _ := ctx.Deadline()
+	commands := make([]rueidis.Completed, 0, 3)
+	if c.upload != nil { // it expires, in case the script never comes
+		commands = append(commands, conn.B().Set().Key(c.uploadKey).Value(rueidis.BinaryString(c.upload)).Px(time.Until(deadline)+time.Second).Build())
+	}
+	commands = append(commands, c.command(conn.B(), forgotten))
+	if replicas > 0 {
+		patience := max(1, time.Until(deadline).Milliseconds()/2)
+		commands = append(commands, conn.B().Arbitrary("WAIT", strconv.Itoa(replicas), strconv.FormatInt(patience, 10)).Build())
+	}
+	results := conn.DoMulti(ctx, commands...)
+	if c.upload != nil && results[0].Error() == nil {
+		return results[1:]
+	}
+	return results
 }
 
 // checkReplicas learns whether the shards' writes must wait for a replica.

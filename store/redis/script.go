@@ -48,6 +48,9 @@ type call struct {
 	args   []string
 	// apart asks for a connection that nothing else is using.
 	apart bool
+	// upload is set as the key uploadKey just before, on the same connection.
+	uploadKey string
+	upload    []byte
 }
 
 // command names the script by its hash, unless the server has forgotten it.

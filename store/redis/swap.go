@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"strings"
 	"time"
@@ -143,7 +144,8 @@ func (sh *shard) swapCall(batch []*request, replicas int, large bool) call {
 		control = be.AppendUint64(append(control, r.In.kind), uint64(r.In.expect))
 		c.keys, c.args = append(c.keys, r.In.key), append(c.args, rueidis.BinaryString(r.In.value))
 		if r.In.body != nil {
-			c.args = append(c.args, rueidis.BinaryString(r.In.body))
+			c.uploadKey, c.upload = sh.base+"u:"+rand.Text(), r.In.body
+			c.args = append(c.args, c.uploadKey)
 		}
 	}
 	c.args[0] = rueidis.BinaryString(control)

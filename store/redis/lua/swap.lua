@@ -1,6 +1,7 @@
 -- Runs a batch of reads and conditional writes. KEYS[i], from 2, is a record.
 -- ARGV[1] is two switches, then a kind and an expected revision for each record.
--- ARGV[i] is its new value, less the time. After them may come one large body.
+-- ARGV[i] is its new value, less the time. After them may come the name of the
+-- key that holds one large body, which would be slow to pass through a script.
 -- The reply is the time, then for each record 1 (applied), 0 (absent), its
 -- value or an error, and then the large body if that was asked for.
 --
@@ -9,6 +10,7 @@ local KEYS, ARGV, try = KEYS, ARGV, redis.pcall
 local GET, KEEP, DELETE = 0, 2, 3
 local NONE = '\0\0\0\0\0\0\0\0' -- no revision, and also no body
 local control, n = ARGV[1], #KEYS
+local body = ARGV[n + 1]
 local fence, large = peek('BB', control)
 local reply, stamp, wrote = {now, 0}, pack('>I6I6', now, now), false
 
@@ -50,7 +52,9 @@ for i = 2, n do
   end
   reply[i] = old or 0
 
-  if matches then
+  if matches and body and call('EXISTS', body) == 0 then
+    reply[i] = {err = 'the body did not arrive'}
+  elseif matches then
     local result, new, _, size, queue, due, keyed, expires
     if kind == DELETE then
       result = try('DEL', key)
@@ -69,10 +73,10 @@ for i = 2, n do
       reply[i] = result
     else
       reply[i], wrote = 1, true
-      local id, body = sub(key, -48), ARGV[n + 1]
+      local id = sub(key, -48)
       if body or old and #old == oldSize + 8 and sub(old, -8) ~= NONE then
         local bodyKey = base .. 'b:' .. id
-        if body then call('SET', bodyKey, body) end
+        if body then call('RENAME', body, bodyKey) end
         if not body and kind ~= KEEP then
           call('UNLINK', bodyKey)
         elseif expires then
@@ -88,6 +92,7 @@ for i = 2, n do
 end
 for _, command in pairs(removals) do call(unpack(command)) end
 for _, command in pairs(additions) do call(unpack(command)) end
+if body and not wrote then try('UNLINK', body) end
 
 if large == 1 and type(reply[2]) == 'string' then reply[3] = try('GET', base .. 'b:' .. sub(KEYS[2], -48)) or '' end
 
