@@ -13,13 +13,9 @@ import (
 	"github.com/onceward/onceward/store"
 )
 
-// index holds records in the order of their places.
-type index = *btree.BTreeG[entry]
-
-type entry struct {
-	place
-	record *store.Record
-}
+// index holds the places of records in order. With no pointers in it, the garbage
+// collector need not read it.
+type index = *btree.BTreeG[place]
 
 // place is a position in an index. The rank settles nearly every comparison.
 type place struct {
@@ -28,7 +24,7 @@ type place struct {
 }
 
 func newIndex() index {
-	return btree.NewG(16, func(a, b entry) bool {
+	return btree.NewG(16, func(a, b place) bool {
 		if a.rank != b.rank {
 			return a.rank < b.rank
 		}
@@ -41,9 +37,9 @@ func placeOf(id store.ID) place {
 	return place{binary.BigEndian.Uint64(id[:]), id}
 }
 
-// timed is a record's entry in the order of one of its times.
-func timed(t time.Time, r *store.Record) entry {
-	return entry{place{uint64(t.UnixMicro()), r.ID}, r}
+// timed is a record's place in the order of one of its times.
+func timed(t time.Time, r *store.Record) place {
+	return place{uint64(t.UnixMicro()), r.ID}
 }
 
 func (p place) cursor() string {

@@ -15,7 +15,8 @@ import (
 // Store is a [store.Store] in memory. Create one with [New].
 type Store struct {
 	mu       sync.Mutex
-	records  index // by ID, and so by key
+	records  map[store.ID]*store.Record
+	ids      index // by ID, and so by key; nil until a List needs it
 	expiries index // by ExpiresAt
 	queues   map[store.Queue]index
 }
@@ -24,7 +25,7 @@ var _ store.Store = (*Store)(nil)
 
 // New returns an empty store.
 func New() *Store {
-	return &Store{records: newIndex(), expiries: newIndex(), queues: map[store.Queue]index{}}
+	return &Store{records: map[store.ID]*store.Record{}, expiries: newIndex(), queues: map[store.Queue]index{}}
 }
 
 // lock takes the store and reads its clock, in that order, so that operations
@@ -41,7 +42,7 @@ func (s *Store) Get(ctx context.Context, id store.ID) (store.Snapshot, error) {
 	}
 	now := s.lock()
 	defer s.mu.Unlock()
-	return snapshot(id, s.find(id), now), nil
+	return snapshot(id, s.records[id], now), nil
 }
 
 // Swap implements [store.Store].
@@ -51,7 +52,7 @@ func (s *Store) Swap(ctx context.Context, w store.Write) (store.Snapshot, error)
 	}
 	now := s.lock()
 	defer s.mu.Unlock()
-	r := s.find(w.ID)
+	r := s.records[w.ID]
 	current := snapshot(w.ID, r, now)
 	if current.Rev != w.Expect {
 		return current, nil
@@ -65,7 +66,9 @@ func (s *Store) Swap(ctx context.Context, w store.Write) (store.Snapshot, error)
 	}
 	if r == nil {
 		r = &store.Record{ID: w.ID}
-		s.records.ReplaceOrInsert(entry{placeOf(w.ID), r})
+		if s.records[w.ID] = r; s.ids != nil {
+			s.ids.ReplaceOrInsert(placeOf(w.ID))
+		}
 	}
 	s.unschedule(r)
 	*r = next.Record
@@ -84,12 +87,13 @@ func (s *Store) Due(ctx context.Context, queue store.Queue, limit int) ([]store.
 	now := s.lock()
 	defer s.mu.Unlock()
 	var due []store.Snapshot
-	s.queue(queue).Ascend(func(e entry) bool {
-		if len(due) >= limit || e.record.DueAt.After(now) {
+	s.queue(queue).Ascend(func(p place) bool {
+		r := s.records[p.id]
+		if len(due) >= limit || r.DueAt.After(now) {
 			return false
 		}
-		if !e.record.Expired(now) {
-			due = append(due, withoutBody(e.record, now))
+		if !r.Expired(now) {
+			due = append(due, withoutBody(r, now))
 		}
 		return true
 	})
@@ -129,23 +133,23 @@ func (s *Store) List(ctx context.Context, f store.Filter, cursor string) ([]stor
 
 	now := s.lock()
 	defer s.mu.Unlock()
-	source := s.records
-	if f.Key == "" && f.Queue != "" {
-		source = s.queue(f.Queue)
+	source := s.queue(f.Queue)
+	if f.Key != "" || f.Queue == "" {
+		source = s.byID()
 	}
 	var page []store.Snapshot
 	next, scanned := "", 0
-	source.AscendGreaterOrEqual(entry{place: from}, func(e entry) bool {
-		if f.Key != "" && e.id.Prefix() != first.Prefix() {
+	source.AscendGreaterOrEqual(from, func(p place) bool {
+		if f.Key != "" && p.id.Prefix() != first.Prefix() {
 			return false
 		}
 		if len(page) >= max(f.Limit, 1) || scanned == maxScan {
-			next = e.cursor()
+			next = p.cursor()
 			return false
 		}
 		scanned++
-		if !e.record.Expired(now) && f.Matches(e.record) {
-			page = append(page, withoutBody(e.record, now))
+		if r := s.records[p.id]; !r.Expired(now) && f.Matches(r) {
+			page = append(page, withoutBody(r, now))
 		}
 		return true
 	})
@@ -161,23 +165,30 @@ func (s *Store) Sweep(ctx context.Context, limit int) (int, error) {
 	defer s.mu.Unlock()
 	n := 0
 	for ; n < limit; n++ {
-		e, ok := s.expiries.Min()
-		if !ok || !e.record.Expired(now) {
+		p, ok := s.expiries.Min()
+		if !ok || !s.records[p.id].Expired(now) {
 			break
 		}
-		s.remove(e.record)
+		s.remove(s.records[p.id])
 	}
 	return n, nil
 }
 
-func (s *Store) find(id store.ID) *store.Record {
-	e, _ := s.records.Get(entry{place: placeOf(id)})
-	return e.record
+func (s *Store) byID() index {
+	if s.ids == nil {
+		s.ids = newIndex()
+		for id := range s.records {
+			s.ids.ReplaceOrInsert(placeOf(id))
+		}
+	}
+	return s.ids
 }
 
 func (s *Store) remove(r *store.Record) {
 	s.unschedule(r)
-	s.records.Delete(entry{place: placeOf(r.ID)})
+	if delete(s.records, r.ID); s.ids != nil {
+		s.ids.Delete(placeOf(r.ID))
+	}
 }
 
 func (s *Store) schedule(r *store.Record) {
