@@ -23,7 +23,6 @@ type Found struct {
 // to op.Wait for a duplicate that is running. With ErrKeyReused it also returns
 // the record, which is the same caller's.
 func (e *Engine) Begin(ctx context.Context, op *Op) (Found, error) {
-	op.identify()
 	return e.find(ctx, op)
 }
 

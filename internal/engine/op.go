@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/onceward/onceward/internal/fingerprint"
@@ -36,18 +37,22 @@ type Op struct {
 	// Lane names whose backlog a job joins.
 	Lane string
 
-	lookup       bool // it asks about the record and brings no request
-	fingerprint  Fingerprint
-	knowsMeaning bool
+	lookup bool // it asks about the record and brings no request
+	// Each sum waits until it is needed.
+	fingerprint              Fingerprint
+	knowsExact, knowsMeaning bool
 }
 
-// identify takes the sum that every op needs. The other waits until it is needed.
-func (op *Op) identify() {
-	if op.fingerprint.Version = fingerprint.Version; fingerprint.OnePass(op.Request) {
+func (op *Op) exact() [32]byte {
+	switch {
+	case op.knowsExact:
+	case fingerprint.OnePass(op.Request):
 		op.fingerprint.Exact = op.meaning()
-	} else {
+	default:
 		op.fingerprint.Exact = fingerprint.Exact(op.Request)
 	}
+	op.knowsExact = true
+	return op.fingerprint.Exact
 }
 
 // costlyWork bounds the scratch memory of large bodies. More at once would be no faster.
@@ -65,6 +70,18 @@ func (op *Op) meaning() [32]byte {
 	return op.fingerprint.Meaning
 }
 
+// sums returns both sums. A claim waits for them: a record without its meaning
+// could not recognise a re-serialised retry after a crash.
+func (op *Op) sums() Fingerprint {
+	if fingerprint.Costly(op.Request) {
+		var other sync.WaitGroup
+		other.Go(func() { op.exact() })
+		op.meaning()
+		other.Wait()
+	}
+	return Fingerprint{fingerprint.Version, op.exact(), op.meaning()}
+}
+
 // entitled is the one check on every path to a record: the same caller, and
 // the same request.
 func (op *Op) entitled(r *Record) error {
@@ -74,7 +91,7 @@ func (op *Op) entitled(r *Record) error {
 	if r.Fingerprint.Version != fingerprint.Version {
 		return fmt.Errorf("%w: record %s has fingerprint version %d; upgrade Onceward", ErrUnreadable, r.ID, r.Fingerprint.Version)
 	}
-	if r.Fingerprint.Exact != op.fingerprint.Exact && r.Fingerprint.Meaning != op.meaning() {
+	if r.Fingerprint.Exact != op.exact() && r.Fingerprint.Meaning != op.meaning() {
 		return ErrKeyReused
 	}
 	return nil
@@ -100,10 +117,9 @@ func (op *Op) mayClaim(r *Record) bool {
 
 // record returns the first form of op's record.
 func (op *Op) record() Record {
-	op.meaning()
 	r := Record{
 		ID: op.ID, Scope: op.Scope, Key: op.Key, Kind: op.Kind, Label: op.Label,
-		Fingerprint: op.fingerprint, Caller: op.Caller, Terms: op.Terms,
+		Fingerprint: op.sums(), Caller: op.Caller, Terms: op.Terms,
 	}
 	if r.Recovery == Resume || r.Kind == Job {
 		r.Series = token()
