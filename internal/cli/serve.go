@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"time"
 
 	"github.com/onceward/onceward"
@@ -64,8 +65,13 @@ func (s *servers) server(h http.Handler) *http.Server {
 	}
 }
 
+// headroom is heap that is never touched. The proxy keeps so little else that Go
+// would collect garbage every few hundred requests, and Go has no setting for a floor.
+const headroom = 16 << 20
+
 // serve runs until ctx ends, and then drains.
 func (s *servers) serve(ctx context.Context, g *onceward.Guard, handler, adminHandler http.Handler) error {
+	defer runtime.KeepAlive(make([]byte, headroom))
 	stopped := make(chan error, 2)
 	main := s.server(handler)
 	defer main.Close()
