@@ -90,12 +90,14 @@ func TestVerdictIsAgainstTheBestPeer(t *testing.T) {
 		result
 		want string
 	}{
-		{result{faster, []sample{{rate: 20}, {rate: 5}, {rate: 10}}}, "met"},
-		{result{faster, []sample{{rate: 20}, {rate: 5}, {rate: 11}}}, "missed"},
-		{result{faster, []sample{{rate: 20, p99: 2}, {rate: 10, p99: 1}, {rate: 5, p99: 3}}}, "missed p99"},
-		{result{sooner, []sample{{p50: 1.1}, {p50: 1}, {p50: 2}}}, "met"},
-		{result{sooner, []sample{{p50: 1.2}, {p50: 2}, {p50: 1}}}, "missed"},
-		{result{faster, nil}, "FAILED"},
+		{faster.with([]sample{{rate: 20}}, []sample{{rate: 5}}, []sample{{rate: 10}}), "met"},
+		{faster.with([]sample{{rate: 20}}, []sample{{rate: 5}}, []sample{{rate: 11}}), "missed"},
+		{faster.with([]sample{{rate: 20, p99: 2}}, []sample{{rate: 10, p99: 1}}, []sample{{rate: 5, p99: 3}}), "missed p99"},
+		{sooner.with([]sample{{p50: 1.1}}, []sample{{p50: 1}}, []sample{{p50: 2}}), "met"},
+		{sooner.with([]sample{{p50: 1.2}}, []sample{{p50: 2}}, []sample{{p50: 1}}), "missed"},
+		// The machine slowed down between the two turns of the second round.
+		{faster.with([]sample{{rate: 30}, {rate: 21}, {rate: 21}}, []sample{{rate: 14}, {rate: 14}, {rate: 10}}), "met"},
+		{faster.with(), "FAILED"},
 	} {
 		if got := c.verdict(); got != c.want {
 			t.Errorf("%+v: got %q, want %q", c.medians, got, c.want)

@@ -39,7 +39,7 @@ func (r result) cells() []string {
 		ours, ourLatency = r.metric.format(r.medians[0]), r.medians[0].latency()
 	}
 	if r.hasRatio() {
-		other, s := r.best()
+		other, s := r.against(), r.medians[r.best()]
 		against, theirs, theirLatency, ratio = other.label, r.metric.format(s), s.latency(), fmt.Sprintf("%.2fx", r.score())
 	}
 	return []string{r.name, ours, ourLatency, against, theirs, theirLatency, ratio, r.bound(r.target), r.bound(r.aim), r.verdict()}
@@ -112,8 +112,7 @@ func chart(results []result) []byte {
 		if strings.HasPrefix(r.verdict(), "missed") {
 			colour = "#dd6b20"
 		}
-		other, _ := r.best()
-		fmt.Fprintf(&b, `<text x="%d" y="%d" text-anchor="end">%s</text>`, left-8, y+14, html.EscapeString(r.name+", against "+other.label))
+		fmt.Fprintf(&b, `<text x="%d" y="%d" text-anchor="end">%s</text>`, left-8, y+14, html.EscapeString(r.name+", against "+r.against().label))
 		fmt.Fprintf(&b, `<rect x="%d" y="%d" width="%.0f" height="18" fill="%s"/>`, left, y, length, colour)
 		fmt.Fprintf(&b, `<text x="%.0f" y="%d" stroke="white" stroke-width="4" paint-order="stroke">%.2fx</text>`+"\n", left+length+6, y+14, r.score())
 	}

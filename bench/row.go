@@ -99,27 +99,31 @@ func (s *sample) figures() []*float64 {
 	return []*float64{&s.rate, &s.p50, &s.p99, &s.mib, &s.cpu.server, &s.cpu.generator, &s.cpu.other, &s.cpu.idle}
 }
 
-func median(samples []sample) (middle sample) {
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[len(values)/2] + values[(len(values)-1)/2]) / 2
+}
+
+func medianSample(samples []sample) (middle sample) {
 	for i, figure := range middle.figures() {
 		var values []float64
 		for _, s := range samples {
 			values = append(values, *s.figures()[i])
 		}
-		slices.Sort(values)
-		*figure = (values[len(values)/2] + values[(len(values)-1)/2]) / 2
+		*figure = median(values)
 	}
 	return middle
 }
 
-// result is a row's medians: ours, and then the others'. A row that failed has none.
+// result is a row's figures: ours, and then the others'. A row that failed has none.
 type result struct {
 	row
 	medians []sample
+	rounds  [][]sample
 }
 
 // run gives the contenders turns, and each round begins with the next of them.
 func (r row) run(trial func(string, contender) (sample, error), rounds int) (result, error) {
-	res := result{row: r}
 	contenders := r.contenders()
 	contenders[0].profiled = true
 	if r.once {
@@ -131,15 +135,21 @@ func (r row) run(trial func(string, contender) (sample, error), rounds int) (res
 			i := (round + turn) % len(contenders)
 			s, err := trial(r.name, contenders[i])
 			if err != nil {
-				return res, fmt.Errorf("%s: %w", contenders[i].label, err)
+				return r.with(), fmt.Errorf("%s: %w", contenders[i].label, err)
 			}
 			samples[i] = append(samples[i], s)
 		}
 	}
-	for _, s := range samples {
-		res.medians = append(res.medians, median(s))
+	return r.with(samples...), nil
+}
+
+// with returns the result of each contender's rounds.
+func (r row) with(rounds ...[]sample) result {
+	res := result{row: r, rounds: rounds}
+	for _, s := range rounds {
+		res.medians = append(res.medians, medianSample(s))
 	}
-	return res, nil
+	return res
 }
 
 func (r row) contenders() []contender { return append([]contender{r.ours}, r.others...) }
@@ -147,25 +157,34 @@ func (r row) contenders() []contender { return append([]contender{r.ours}, r.oth
 // reaches reports whether a is at least as good as b.
 func (m metric) reaches(a, b float64) bool { return a == b || (a > b) == (m == rate) }
 
-// best returns the strongest of the others in this run.
-func (r result) best() (contender, sample) {
-	best := 0
-	for i, s := range r.medians[1:] {
-		if r.metric.reaches(s.of(r.metric), r.medians[1+best].of(r.metric)) {
+// best returns the place of the strongest of the others in this run.
+func (r result) best() int {
+	best := 1
+	for i := 2; i < len(r.medians); i++ {
+		if r.metric.reaches(r.medians[i].of(r.metric), r.medians[best].of(r.metric)) {
 			best = i
 		}
 	}
-	return r.others[best], r.medians[1+best]
+	return best
+}
+
+func (r result) against() contender { return r.contenders()[r.best()] }
+
+// ratio divides within each round, since a machine's speed drifts between rounds.
+func (r result) ratio(m metric) float64 {
+	var ratios []float64
+	for round, theirs := range r.rounds[r.best()] {
+		ratios = append(ratios, r.rounds[0][round].of(m)/theirs.of(m))
+	}
+	return median(ratios)
 }
 
 // score is what the target applies to.
 func (r result) score() float64 {
-	ours := r.medians[0].of(r.metric)
 	if len(r.others) == 0 {
-		return ours
+		return r.medians[0].of(r.metric)
 	}
-	_, theirs := r.best()
-	return ours / theirs.of(r.metric)
+	return r.ratio(r.metric)
 }
 
 func (r result) verdict() string {
@@ -176,11 +195,8 @@ func (r result) verdict() string {
 		return ""
 	case !r.metric.reaches(r.score(), r.target):
 		return "missed"
-	case len(r.others) > 0:
-		// Only a peer sets the bar for p99: the bare handler does none of the work.
-		if other, theirs := r.best(); other.isPeer() && r.medians[0].p99 > theirs.p99 {
-			return "missed p99"
-		}
+	case len(r.others) > 0 && r.against().isPeer() && r.ratio(p99) > 1:
+		return "missed p99" // only a peer sets that bar: the bare handler does none of the work
 	}
 	return "met"
 }

@@ -45,6 +45,21 @@ func versus(name string, l load, ours contender, others ...contender) row {
 	return row{name: name, ours: ours.under(l), others: others}
 }
 
+// viaClient compares Onceward's client with a plain one.
+func viaClient(name string, l load) row {
+	l.via = plainClient
+	r := versus(name, l, bare.called("client"), bare.called("http.Client"))
+	r.ours.via = retryingClient
+	return r
+}
+
+// accepting compares queuing a request with running it.
+func accepting(name string, l load, s storeKind) row {
+	r := versus(name, l, withJobs(ours(s)), ours(s).called("guarded request"))
+	r.ours.mode = jobAccept
+	return r
+}
+
 func (r row) must(target, aim float64) row { r.target, r.aim = target, aim; return r }
 func (r row) by(m metric) row              { r.metric = m; return r }
 
@@ -86,19 +101,14 @@ func mainSuite() []row {
 		return versus("do", firsts, on(server.Do, s), ours(s).called("middleware")).must(1, 0)
 	})...)
 	add(
-		row{
-			name: "client", target: 1 / 1.05, ours: bare.under(load{via: retryingClient}).called("client"),
-			others: []contender{bare.under(load{via: plainClient}).called("http.Client")},
-		},
+		viaClient("client", firsts).must(1/1.05, 0),
 		versus("metrics", firsts, withMetrics(ours(memory)), ours(memory).called("no metrics")).must(0.95, 0),
 		row{
 			name: "flat-memory", metric: mib, target: 1.25, once: true, ours: ours(embedded).under(load{mode: accumulate, keys: 450_000}),
 			others: []contender{ours(embedded).under(load{mode: accumulate, keys: 150_000}).called("a third of the keys")},
 		},
 	)
-	add(each(durableStores, func(s storeKind) row {
-		return row{name: "job-accept", target: 0.7, ours: withJobs(ours(s)).under(load{mode: jobAccept}), others: []contender{ours(s).called("guarded request")}}
-	})...)
+	add(each(durableStores, func(s storeKind) row { return accepting("job-accept", firsts, s).must(0.7, 0) })...)
 	add(each(durableStores, func(s storeKind) row {
 		return versus("job-start", load{mode: jobStart, conns: 1}, withJobs(ours(s))).by(p99).must(20, 0)
 	})...)
@@ -146,7 +156,16 @@ func wideSuite() (rows []row) {
 			versus("latency-1ms"+store+"/cold", load{mode: cold}, far(ours(s)), far(baseline(s))).must(1, 2),
 		)
 	}
+	// The other doors, with large bodies.
+	big, bigJSON, bigAnswer := load{body: body{upload, 1 << 20}, conns: 16}, load{body: body{array, 1 << 20}, conns: 16}, load{answerSize: 1 << 20, conns: 8}
+	both("proxy/upload-1MiB", big, proxied(ours(redis)), proxied(baseline(redis)))
+	both("proxy/answer-1MiB", bigAnswer, proxied(ours(postgres)), proxied(baseline(postgres)))
 	add(
+		versus("do/array-1MiB", bigJSON, on(server.Do, redis), ours(redis).called("middleware")),
+		viaClient("client/upload-1MiB", big),
+		accepting("job-accept/upload-1MiB/postgres", big, postgres),
+		accepting("job-accept/upload-1MiB/embedded", big, embedded),
+		versus("answer-1MiB/embedded/first", bigAnswer, ours(embedded), baseline(postgres)).must(1, 2),
 		versus("conns-1/embedded/first", load{conns: 1}, ours(embedded), bare),
 		versus("conns-1024/embedded/first", load{conns: 1024}, ours(embedded), bare),
 		versus("transactional/postgres/first", load{}, transactional(ours(postgres)), transactional(baseline(postgres))).must(1, 2),
