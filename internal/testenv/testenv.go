@@ -48,7 +48,7 @@ func Await(t testing.TB, what string, done func() bool) {
 	t.Helper()
 	for end := time.Now().Add(Patience); !done(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(end) {
-			t.Fatalf("gave up waiting for %s", what)
+			t.Fatalf("gave up waiting: %s", what)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/store"
 )
 
@@ -81,7 +82,7 @@ func TestNothingShowsBeforeItIsSynced(t *testing.T) {
 	defer resume()
 	ctx, giveUp := context.WithCancel(t.Context())
 	done := startSwap(ctx, s, w)
-	eventually(t, "Pebble shows the write", func() bool { r, _ := s.find(w.ID); return r != nil })
+	testenv.Await(t, "Pebble shows the write", func() bool { r, _ := s.find(w.ID); return r != nil })
 	giveUp()
 	if err := <-done; !errors.Is(err, context.Canceled) {
 		t.Fatalf("Swap gave %v", err)
@@ -104,7 +105,7 @@ func TestNearlyFullDiskTakesNoNewKeys(t *testing.T) {
 	running := newWrite("running", 10)
 	apply(t, s, running)
 	d.nearlyFull.Store(true)
-	eventually(t, "the store notices", s.short.Load)
+	testenv.Await(t, "the store notices", s.short.Load)
 
 	_, err := s.Swap(t.Context(), newWrite("new", 10))
 	failsWith(t, err, "nearly full", "free some space")
@@ -113,7 +114,7 @@ func TestNearlyFullDiskTakesNoNewKeys(t *testing.T) {
 	apply(t, s, running)
 
 	d.nearlyFull.Store(false)
-	eventually(t, "the store notices", func() bool { return !s.short.Load() })
+	testenv.Await(t, "the store notices", func() bool { return !s.short.Load() })
 	apply(t, s, newWrite("new", 10))
 }
 
@@ -124,7 +125,7 @@ func TestFullDiskPasses(t *testing.T) {
 	apply(t, s, before)
 	d.full.Store(true)
 	done := startSwap(t.Context(), s, during)
-	eventually(t, "the store notices", func() bool { return s.disk.trouble() != nil })
+	testenv.Await(t, "the store notices", func() bool { return s.disk.trouble() != nil })
 
 	if _, err := s.Swap(t.Context(), after); !errors.Is(err, syscall.ENOSPC) || errors.Is(err, store.ErrRefused) {
 		t.Errorf("Swap gave %v", err)
@@ -133,7 +134,7 @@ func TestFullDiskPasses(t *testing.T) {
 
 	d.full.Store(false)
 	check(t, <-done)
-	eventually(t, "the store notices", func() bool { return s.disk.trouble() == nil })
+	testenv.Await(t, "the store notices", func() bool { return s.disk.trouble() == nil })
 	apply(t, s, after)
 	check(t, s.Close())
 	s = mustOpen(t, dir)
@@ -149,7 +150,7 @@ func TestFailedSyncStopsWritesButNotTheProcess(t *testing.T) {
 	d.broken.Store(true)
 	ctx, giveUp := context.WithCancel(t.Context())
 	done := startSwap(ctx, s, newWrite("during", 10))
-	eventually(t, "the store notices", func() bool { return s.disk.trouble() != nil })
+	testenv.Await(t, "the store notices", func() bool { return s.disk.trouble() != nil })
 	d.broken.Store(false)
 	giveUp()
 

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/store"
 	"github.com/onceward/onceward/store/storetest"
 )
@@ -95,7 +96,7 @@ func TestOrphanedBodiesAreRemoved(t *testing.T) {
 	}
 	check(t, s.Close())
 	s = mustOpen(t, dir)
-	eventually(t, "one file is left", func() bool { return len(bodyFiles(t, s)) == 1 })
+	testenv.Await(t, "one file is left", func() bool { return len(bodyFiles(t, s)) == 1 })
 	holds(t, s, w)
 }
 
@@ -124,7 +125,7 @@ func TestDiskSpaceReturnsAfterTrafficStops(t *testing.T) {
 	if n := dataSize(t, dir); n < 10<<20 {
 		t.Fatalf("only %d bytes were written", n)
 	}
-	eventually(t, "the space is back", func() bool {
+	testenv.Await(t, "the space is back", func() bool {
 		_, err := s.Sweep(t.Context(), 500)
 		check(t, err)
 		return dataSize(t, dir) < 1500<<10 && len(bodyFiles(t, s)) == 0
@@ -206,14 +207,5 @@ func holds(t *testing.T, s *Store, w store.Write) {
 	check(t, err)
 	if got.Rev != w.Rev || got.Key != w.Key || got.Queue != w.Queue || !bytes.Equal(got.Meta, w.Meta) || !bytes.Equal(got.Body, w.Body) {
 		t.Fatalf("key %q has revision %d and %d bytes, want %d and %d", w.Key, got.Rev, len(got.Body), w.Rev, len(w.Body))
-	}
-}
-
-func eventually(t *testing.T, what string, ok func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !ok(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/redistest"
 	"github.com/onceward/onceward/store"
 )
@@ -38,7 +39,7 @@ func TestRestartAndFlushedScripts(t *testing.T) {
 	}
 	server.Start()
 	recovers(t, s, write("", "after"))
-	eventually(t, "the record is back", func() bool {
+	testenv.Await(t, "the record is back", func() bool {
 		due, _ := s.Due(t.Context(), store.Jobs, 5)
 		return len(due) == 1 && due[0].Rev == w.Rev
 	})
@@ -136,7 +137,7 @@ func TestNothingIsShownUntilAReplicaHasIt(t *testing.T) {
 	s := open(t, url)
 	replica := redistest.Start(t, redistest.Options{Config: []string{"replicaof " + strings.Replace(primary.Addr, ":", " ", 1)}})
 	primary.AwaitReplicas(1)
-	eventually(t, "the store notices the replica", func() bool { return s.shards[0].replicas.Load() == 1 })
+	testenv.Await(t, "the store notices the replica", func() bool { return s.shards[0].replicas.Load() == 1 })
 	refused(t, replica.URL(), "replica")
 	other := open(t, url)
 	recovers(t, other, write("", "before"))
@@ -157,7 +158,7 @@ func TestNothingIsShownUntilAReplicaHasIt(t *testing.T) {
 	// A primary that has lost its replica may have been replaced by it. A
 	// process that never saw the replica must know that too.
 	replica.Kill()
-	eventually(t, "the primary is alone", func() bool { return primary.Info("connected_slaves") == "0" })
+	testenv.Await(t, "the primary is alone", func() bool { return primary.Info("connected_slaves") == "0" })
 	_, err = open(t, url).Swap(t.Context(), write("", "alone"))
 	wantError(t, err, "replicas=0")
 	apply(t, open(t, with(primary.URL(), "replicas=0")), write("", "allowed"))
@@ -175,7 +176,7 @@ func survives(t *testing.T, url string, failover func()) *Store {
 	failover()
 	for _, w := range writes {
 		var got store.Snapshot
-		eventually(t, "the store answers", func() bool {
+		testenv.Await(t, "the store answers", func() bool {
 			var err error
 			got, err = s.Get(t.Context(), w.ID)
 			return err == nil
@@ -185,7 +186,7 @@ func survives(t *testing.T, url string, failover func()) *Store {
 		}
 		recovers(t, s, write("after", w.Key))
 	}
-	eventually(t, "every record is due", func() bool {
+	testenv.Await(t, "every record is due", func() bool {
 		due, _ := s.Due(t.Context(), store.Jobs, 200)
 		return len(due) == len(writes)
 	})
@@ -201,7 +202,7 @@ func TestSentinelFailover(t *testing.T) {
 
 	old.Start()
 	old.Do(append([]string{"REPLICAOF"}, strings.Split(d.Primary().Addr, ":")...)...) // as a Sentinel would, later
-	eventually(t, "writes wait for a replica again", func() bool { return s.shards[0].replicas.Load() == 1 })
+	testenv.Await(t, "writes wait for a replica again", func() bool { return s.shards[0].replicas.Load() == 1 })
 	recovers(t, s, write("", "replicated again"))
 }
 

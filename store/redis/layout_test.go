@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/redistest"
 	"github.com/onceward/onceward/store"
 )
@@ -116,7 +117,7 @@ func TestNothingLeaksAndNothingExpiresUnasked(t *testing.T) {
 	again.Queue = store.Jobs
 	recovers(t, s, again)
 	apply(t, s, store.Write{Record: store.Record{ID: again.ID}, Expect: again.Rev})
-	eventually(t, "only the layout is left", func() bool {
+	testenv.Await(t, "only the layout is left", func() bool {
 		_, err := s.Sweep(t.Context(), 5)
 		return err == nil && slices.Equal(keys(server), []string{"onceward:layout"})
 	})

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/redistest"
 	"github.com/onceward/onceward/store"
 	"github.com/onceward/onceward/store/storetest"
@@ -53,19 +53,10 @@ func holds(t testing.TB, s *Store, id store.ID, rev int64) {
 	}
 }
 
-func eventually(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 // recovers repeats a write until it is applied.
 func recovers(t testing.TB, s *Store, w store.Write) {
 	t.Helper()
-	eventually(t, "the store takes a write", func() bool {
+	testenv.Await(t, "the store takes a write", func() bool {
 		got, err := s.Swap(t.Context(), w)
 		return err == nil && got.Rev == w.Rev
 	})

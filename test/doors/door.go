@@ -167,13 +167,3 @@ func Receive[T any](t *testing.T, c <-chan T) T {
 		panic("unreachable")
 	}
 }
-
-// Eventually waits for a condition that gives no signal.
-func Eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("waited in vain until %s", what)
-		}
-	}
-}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/testenv"
 )
 
 func TestRequestOverTheLimit(t *testing.T) {
@@ -82,7 +83,7 @@ func TestTooManyRequestsAtOnce(t *testing.T) {
 		op.Ran(0)
 		d.Op(t, Created).Send(Key()).Fresh(201)
 		gate.Open()
-		Eventually(t, "there is room", func() bool { return op.Send().Status == 201 })
+		testenv.Await(t, "there is room", func() bool { return op.Send().Status == 201 })
 		op.Ran(1)
 	})
 }
@@ -96,7 +97,7 @@ func TestWaitersLeaveRoomForNewOperations(t *testing.T) {
 			go func() { replies <- op.Send() }()
 		}
 		Receive(t, replies).Problem(503, "overloaded")
-		Eventually(t, "a new operation runs", func() bool { return d.Op(t, Created).Send().Status == 201 })
+		testenv.Await(t, "a new operation runs", func() bool { return d.Op(t, Created).Send().Status == 201 })
 		gate.Open()
 		for range cap(replies) - 1 {
 			Receive(t, replies).is(201)
@@ -114,7 +115,7 @@ func TestBufferedBytesAreBounded(t *testing.T) {
 		op.Send(large, keepAlive(d)).Problem(503, "overloaded")
 		d.Op(t, Created).Once(201) // small requests are not shut out
 		gate.Open()
-		Eventually(t, "there is room", func() bool { return op.Send(large).Status == 201 })
+		testenv.Await(t, "there is room", func() bool { return op.Send(large).Status == 201 })
 		op.Ran(1)
 	})
 }

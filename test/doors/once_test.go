@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/proxytest"
 )
 
@@ -126,7 +127,7 @@ func TestExpiredKeyStartsAnew(t *testing.T) {
 		op := d.Op(t, Created)
 		began := time.Now()
 		op.Send().Fresh(201)
-		Eventually(t, "the key expires", func() bool { return !op.Send().Replayed() })
+		testenv.Await(t, "the key expires", func() bool { return !op.Send().Replayed() })
 		if kept := time.Since(began); kept < ttl {
 			t.Errorf("the result was kept for only %s", kept)
 		}

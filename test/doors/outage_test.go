@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/store"
 	"github.com/onceward/onceward/store/memory"
 )
@@ -50,7 +51,7 @@ func onFaultyStore(t *testing.T) (*Door, *faulty) {
 // recovered retries as a client would while it is told that the store is away.
 func recovered(t *testing.T, op *Op) (r Reply) {
 	t.Helper()
-	Eventually(t, "the store is back", func() bool {
+	testenv.Await(t, "the store is back", func() bool {
 		r = op.Send()
 		return r.Status != http.StatusServiceUnavailable
 	})

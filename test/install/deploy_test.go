@@ -152,7 +152,7 @@ func TestKubernetesManifest(t *testing.T) {
 
 	// For the drain delay, the pod is alive and serves, but is not ready.
 	rig.Must(t, cmd.Process.Signal(syscall.SIGTERM))
-	rig.Await(t, "readiness to fail", func() bool { return ask(c.Readiness).Status == http.StatusServiceUnavailable })
+	testenv.Await(t, "readiness to fail", func() bool { return ask(c.Readiness).Status == http.StatusServiceUnavailable })
 	rig.Must(t, ask(c.Liveness).Is(http.StatusOK))
 	rig.Must(t, rig.Post(url, "late").Is(http.StatusCreated))
 }

@@ -19,6 +19,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/proxytest"
 	"github.com/onceward/onceward/test/replicas/rig"
 )
@@ -150,7 +151,7 @@ func runJobsThrough(t *testing.T, signal os.Signal, storeURL string, flags ...st
 		})
 	})
 	for round := range restarts {
-		rig.Await(t, "jobs to run", func() bool { return upstream.Total() > (round+1)*len(jobs)/(restarts+2) })
+		testenv.Await(t, "jobs to run", func() bool { return upstream.Total() > (round+1)*len(jobs)/(restarts+2) })
 		p := replicas[round%processes]
 		p.Signal(signal)
 		if status := p.Wait(); status != 0 && signal != os.Kill {
@@ -158,7 +159,7 @@ func runJobsThrough(t *testing.T, signal os.Signal, storeURL string, flags ...st
 		}
 		replicas[round%processes] = p.Restart(t)
 		if round == restarts/2 {
-			rig.Await(t, "a webhook to fail", func() bool { return hooks.dropped.Load() > 0 })
+			testenv.Await(t, "a webhook to fail", func() bool { return hooks.dropped.Load() > 0 })
 			hooks.down.Store(false)
 		}
 	}
@@ -174,7 +175,7 @@ func runJobsThrough(t *testing.T, signal os.Signal, storeURL string, flags ...st
 		}
 		return checkEnding(url, jobs[i], upstream.Runs(accepted.Key))
 	}))
-	rig.Await(t, "a webhook for each job", func() bool {
+	testenv.Await(t, "a webhook for each job", func() bool {
 		return !slices.ContainsFunc(jobs, func(j job) bool { return !hooks.knows(j) })
 	})
 	for _, j := range jobs {

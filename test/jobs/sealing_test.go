@@ -16,6 +16,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/proxytest"
 	"github.com/onceward/onceward/test/replicas/rig"
 )
@@ -132,11 +133,11 @@ func TestWrongKeyNeverRerunsAndRotationLosesNothing(t *testing.T) {
 		p := start(oldKey)
 		finished, err := jobIn(rig.Post(p.URL, "finished", async), http.StatusAccepted)
 		rig.Must(t, err)
-		rig.Await(t, "the first job to run", func() bool { return upstream.Total() == 1 })
+		testenv.Await(t, "the first job to run", func() bool { return upstream.Total() == 1 })
 		queued, err := jobIn(rig.Post(p.URL, "queued", async), http.StatusAccepted)
 		rig.Must(t, err)
 		p.Signal(syscall.SIGTERM)
-		rig.Await(t, "the drain", func() bool { return rig.Get(p.AdminURL+"/readyz").Status != http.StatusOK })
+		testenv.Await(t, "the drain", func() bool { return rig.Get(p.AdminURL+"/readyz").Status != http.StatusOK })
 		gate.Open()
 		p.Wait()
 

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/proxytest"
 	"github.com/onceward/onceward/test/replicas/rig"
 )
@@ -78,18 +79,18 @@ func (p capped) recovers(t *testing.T) {
 			peak/mib, p.goroutines, goroutines, p.heap/mib, heap/mib)
 	}()
 	const pooled = 30 // for the store's connections, which are opened on demand
-	rig.Await(t, "the goroutines to end", func() bool {
+	testenv.Await(t, "the goroutines to end", func() bool {
 		rig.HangUp()
 		goroutines = p.metric(t, "go_goroutines")
 		return goroutines <= p.goroutines+pooled
 	})
-	rig.Await(t, "the budgets to be free", func() bool {
+	testenv.Await(t, "the budgets to be free", func() bool {
 		return p.metric(t, "onceward_buffered_bytes")+p.metric(t, "onceward_in_progress")+p.metric(t, "onceward_waiting_duplicates") == 0
 	})
 	// An idle Go program collects once in two minutes. Replays of a large request make it do so now.
 	large := strings.Repeat("x", 4*mib)
 	slack := rig.Size(32.0, 48.0) * mib // for that garbage, and what the runtime keeps of each goroutine for reuse
-	rig.Await(t, "the heap to shrink", func() bool {
+	testenv.Await(t, "the heap to shrink", func() bool {
 		if heap = p.metric(t, "go_memstats_heap_alloc_bytes"); heap < p.heap+slack {
 			return true
 		}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/proxytest"
 	"github.com/onceward/onceward/internal/testenv/redistest"
 	"github.com/onceward/onceward/test/replicas/rig"
@@ -23,13 +24,13 @@ import (
 type connection struct{ net.Conn }
 
 func dial(p capped) (connection, error) {
-	conn, err := net.DialTimeout("tcp", p.Addr, rig.Patience)
+	conn, err := net.DialTimeout("tcp", p.Addr, testenv.Patience)
 	return connection{conn}, err
 }
 
 func (c connection) post(key string, body []byte) rig.Answer {
 	head := fmt.Appendf(nil, "POST /orders HTTP/1.1\r\nHost: shop\r\nIdempotency-Key: %s\r\nContent-Length: %d\r\n\r\n", key, len(body))
-	deadline := c.SetDeadline(time.Now().Add(rig.Patience))
+	deadline := c.SetDeadline(time.Now().Add(testenv.Patience))
 	if _, err := (&net.Buffers{head, body}).WriteTo(c.Conn); cmp.Or(deadline, err) != nil {
 		return rig.Answer{Err: cmp.Or(deadline, err)}
 	}
@@ -84,7 +85,7 @@ func crowd(t *testing.T, gate rig.Gate, n int, send func(i int) rig.Answer, held
 			return nil
 		})
 	})
-	rig.Await(t, "each request to be held or shed", func() bool { return int(shed.Load())+held() >= n })
+	testenv.Await(t, "each request to be held or shed", func() bool { return int(shed.Load())+held() >= n })
 	gate.Open()
 	wait()
 	t.Logf("%d of %d were shed", shed.Load(), n)
@@ -103,7 +104,7 @@ func TestWaitersOnOneKey(t *testing.T) {
 			upstream := rig.NewUpstream(t, gate.Hold)
 			p := startCapped(t, "--upstream", upstream.URL, "--wait", "5m", "--timeout", "5m", "--max-concurrent", fmt.Sprint(c.maxConcurrent))
 			first := rig.Background(t, func() error { return postAlone(p, "one", order).Is(http.StatusCreated) })
-			rig.Await(t, "the first request to run", func() bool { return upstream.Total() == 1 })
+			testenv.Await(t, "the first request to run", func() bool { return upstream.Total() == 1 })
 			shed := crowd(t, gate, n,
 				func(int) rig.Answer { return postAlone(p, "one", order) },
 				func() int { return min(int(p.metric(t, "onceward_waiting_duplicates")), n-c.shed) })
@@ -217,13 +218,13 @@ func TestStoreOutageUnderLoad(t *testing.T) {
 				return err
 			})
 		})
-		rig.Await(t, "the load to build", func() bool { return upstream.Total() > 5*clients })
+		testenv.Await(t, "the load to build", func() bool { return upstream.Total() > 5*clients })
 		resume := link.Stall()
 		defer resume()
-		rig.Await(t, "every client to be refused", func() bool { return shed.Load() >= int64(clients*rig.Size(1, 2)) })
+		testenv.Await(t, "every client to be refused", func() bool { return shed.Load() >= int64(clients*rig.Size(1, 2)) })
 		resume()
 		during := upstream.Total()
-		rig.Await(t, "the load to resume", func() bool { return upstream.Total() > during+5*clients })
+		testenv.Await(t, "the load to resume", func() bool { return upstream.Total() > during+5*clients })
 		stop.Store(true)
 		load()
 		t.Logf("%d clients, %d keys, %d refusals", clients, keys.Load(), shed.Load())

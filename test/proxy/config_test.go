@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/proxytest"
 	"github.com/onceward/onceward/test/doors"
 )
@@ -94,7 +95,7 @@ routes:
 		"ttl": func(t *testing.T) {
 			op := d.Op(t, doors.Created)
 			op.Send(doors.Target("/brief")).Fresh(201)
-			doors.Eventually(t, "the key expires", func() bool { return !op.Send(doors.Target("/brief")).Replayed() })
+			testenv.Await(t, "the key expires", func() bool { return !op.Send(doors.Target("/brief")).Replayed() })
 			op.Ran(2)
 		},
 		"timeout": func(t *testing.T) {
@@ -103,7 +104,7 @@ routes:
 		"rerun": func(t *testing.T) {
 			op := d.Op(t, doors.Abort, doors.Created)
 			op.Send(doors.Target("/safe")).Has("X-Should-Retry", "true")
-			doors.Eventually(t, "it runs again", func() bool { return op.Send(doors.Target("/safe")).Status == 201 })
+			testenv.Await(t, "it runs again", func() bool { return op.Send(doors.Target("/safe")).Status == 201 })
 			op.Ran(2)
 		},
 	} {

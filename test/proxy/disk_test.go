@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/test/doors"
 )
 
@@ -41,5 +42,5 @@ func TestExpiredRecordsGiveTheirSpaceBack(t *testing.T) {
 	d := doors.Binary(t, "--ttl=2s")
 	d.Op(t, func(w http.ResponseWriter, _ *http.Request) { doors.Emit(w, strings.Repeat("x", size)) }).Send().Fresh(200)
 	doors.Equal(t, "holding the answer", len(onDisk(d)) >= size, true)
-	doors.Eventually(t, "the space is back", func() bool { return len(onDisk(d)) < size })
+	testenv.Await(t, "the space is back", func() bool { return len(onDisk(d)) < size })
 }

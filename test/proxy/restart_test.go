@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/proxytest"
 	"github.com/onceward/onceward/test/doors"
 )
@@ -60,7 +61,7 @@ func TestSIGTERMLetsRunningRequestsFinish(t *testing.T) {
 	doors.Equal(t, "/readyz", readiness(t, d), 200)
 
 	d.Proxy.Signal(syscall.SIGTERM)
-	doors.Eventually(t, "connections are refused", func() bool {
+	testenv.Await(t, "connections are refused", func() bool {
 		conn, err := net.Dial("tcp", d.Proxy.Addr)
 		if err == nil {
 			conn.Close()
@@ -83,7 +84,7 @@ func TestDrainDelayGoesOnServing(t *testing.T) {
 	t.Parallel()
 	d := doors.Binary(t, "--drain-delay=1m")
 	d.Proxy.Signal(syscall.SIGTERM)
-	doors.Eventually(t, "/readyz fails", func() bool { return readiness(t, d) == 503 })
+	testenv.Await(t, "/readyz fails", func() bool { return readiness(t, d) == 503 })
 	d.Op(t, doors.Created).Once(201)
 	doors.Equal(t, "the exit status after a second signal", d.Proxy.Terminate(), -1)
 }

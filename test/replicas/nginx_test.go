@@ -54,7 +54,7 @@ func startNginx(t *testing.T, replicas []*proxytest.Proxy) string {
 			t.Logf("nginx: %.2000s", &log)
 		}
 	})
-	rig.Await(t, "nginx to listen", func() bool {
+	testenv.Await(t, "nginx to listen", func() bool {
 		_, err := os.Stat(filepath.Join(filepath.Dir(config), "nginx.pid"))
 		return err == nil
 	})
@@ -94,7 +94,7 @@ func TestRollingRestartBehindNginx(t *testing.T) {
 		})
 		awaitTraffic := func() {
 			from := upstream.Total()
-			rig.Await(t, "traffic", func() bool { return upstream.Total() > from+3*clients || stop.Load() })
+			testenv.Await(t, "traffic", func() bool { return upstream.Total() > from+3*clients || stop.Load() })
 		}
 		for n := range rolls * len(replicas) {
 			awaitTraffic()
@@ -129,7 +129,7 @@ func TestNginxNeverRepeatsAWriteWhenAReplicaDies(t *testing.T) {
 			replicas := rig.Replicas(t, 3, "--upstream", upstream.URL, "--store", rig.Shared[0].URL(t), "--wait", "0s", "--lease", "1m")
 			front := startNginx(t, replicas)
 			answered := rig.Background(t, func() error { return rig.Send(c.method, front, "tea", c.headers...).Is(c.status) })
-			rig.Await(t, "the write to run", func() bool { return upstream.Total() == 1 })
+			testenv.Await(t, "the write to run", func() bool { return upstream.Total() == 1 })
 			replicas[0].Kill() // nginx starts with the first
 			answered()
 			upstream.RanOnceEach(t, 1)

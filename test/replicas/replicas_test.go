@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/pgtest"
 	"github.com/onceward/onceward/internal/testenv/proxytest"
 	"github.com/onceward/onceward/internal/testenv/redistest"
@@ -75,7 +76,7 @@ func TestWaitersOnAnotherReplicaShareOnePoll(t *testing.T) {
 			answers[waiters] = rig.Post(owner.URL, key)
 			return answers[waiters].Is(http.StatusCreated)
 		})
-		rig.Await(t, "the first request to run", func() bool { return upstream.Total() == 1 })
+		testenv.Await(t, "the first request to run", func() bool { return upstream.Total() == 1 })
 		start, stop := time.Now(), link.Record()
 		rest := rig.Background(t, func() error {
 			return rig.Each(waiters, waiters, func(i int) error {
@@ -83,7 +84,7 @@ func TestWaitersOnAnotherReplicaShareOnePoll(t *testing.T) {
 				return answers[i].Err
 			})
 		})
-		rig.Await(t, "the duplicates to wait", func() bool { return rig.Metric(t, other.AdminURL, "onceward_waiting_duplicates") == waiters })
+		testenv.Await(t, "the duplicates to wait", func() bool { return rig.Metric(t, other.AdminURL, "onceward_waiting_duplicates") == waiters })
 		time.Sleep(500 * time.Millisecond) // time in which to poll
 		gate.Open()
 		first()
@@ -164,7 +165,7 @@ func testOutage(t *testing.T, start failingStore) {
 	before := rig.Post(a.URL, "before")
 	rig.Must(t, before.Is(http.StatusCreated))
 	across := rig.Background(t, func() error { return rig.Post(a.URL, "across").Sheds("store_unavailable") })
-	rig.Await(t, "a request to be running", func() bool { return upstream.Total() == 2 })
+	testenv.Await(t, "a request to be running", func() bool { return upstream.Total() == 2 })
 
 	mend := fail()
 	gate.Open()
@@ -190,5 +191,5 @@ func testOutage(t *testing.T, start failingStore) {
 		rig.Must(t, retry(b, key).Repeats(first))
 	}
 	upstream.RanOnceEach(t, 3)
-	rig.Await(t, "readiness", func() bool { return rig.Get(a.AdminURL+"/readyz").Status == http.StatusOK })
+	testenv.Await(t, "readiness", func() bool { return rig.Get(a.AdminURL+"/readyz").Status == http.StatusOK })
 }

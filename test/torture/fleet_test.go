@@ -56,7 +56,7 @@ var startedOrNot = regexp.MustCompile(`listening.*address\W+([\d.:]+)\W+admin\W+
 
 // start fills a slot with a new process, on new ports.
 func (f *fleet) start(slot int) {
-	for deadline := time.Now().Add(patience); ; time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(testenv.Patience); ; time.Sleep(200 * time.Millisecond) {
 		p := f.launch(slot)
 		if match := p.log.Await(f.t, startedOrNot); match[1] != "" {
 			p.url, p.adminURL = "http://"+match[1], "http://"+match[2]

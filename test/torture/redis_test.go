@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/redistest"
 )
 
@@ -20,7 +21,7 @@ func redis(t *testing.T) deployment {
 	for i, full := range faults {
 		// Redis holds what it could not write in memory for up to a second more.
 		faults[i].inject = func(w *world, r *rand.Rand, slot int) bool {
-			defer until(t, "Redis writes its file again", func() bool { return s.Info("aof_last_write_status") == "ok" })
+			defer testenv.Await(t, "Redis writes its file again", func() bool { return s.Info("aof_last_write_status") == "ok" })
 			return full.inject(w, r, slot)
 		}
 	}
@@ -111,7 +112,7 @@ func (d replicated) freezePastElection() fault {
 
 // pair waits for a primary whose replica is up to date.
 func (d replicated) pair(r *rand.Rand) (primary, replica *redistest.Server) {
-	until(d.t, "a primary has its replica", func() bool {
+	testenv.Await(d.t, "a primary has its replica", func() bool {
 		primary = d.primary(r)
 		port := primary.Info("tcp_port")
 		i := slices.IndexFunc(d.nodes, func(s *redistest.Server) bool {
@@ -141,11 +142,11 @@ func (d replicated) crashAheadOfReplica() fault {
 func (d replicated) failover(r *rand.Rand, down func(primary, replica *redistest.Server), up func(*redistest.Server)) {
 	old, successor := d.pair(r)
 	down(old, successor)
-	until(d.t, "the replica takes over", func() bool { return successor.Info("role") == "master" })
+	testenv.Await(d.t, "the replica takes over", func() bool { return successor.Info("role") == "master" })
 	time.Sleep(lease)
 	up(old)
 	d.rejoin(old, successor)
-	until(d.t, "the old primary follows the new", func() bool { return old.Info("master_link_status") == "up" })
+	testenv.Await(d.t, "the old primary follows the new", func() bool { return old.Info("master_link_status") == "up" })
 	// A promoted replica serves alone until Onceward notices that it has a replica of its own.
 	time.Sleep(2 * time.Second)
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"text/tabwriter"
 
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/test/torture/history"
 )
 
@@ -118,7 +119,7 @@ func (w *world) judge(h *history.History) {
 		return !full && op.Actions[0].Early
 	}))
 	if errors.Is(context.Cause(w.patience), errGaveUp) {
-		w.t.Errorf("clients were still retrying %v after the last fault", patience)
+		w.t.Errorf("clients were still retrying %v after the last fault", testenv.Patience)
 	}
 }
 

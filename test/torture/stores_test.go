@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/onceward/onceward/internal/testenv/pgtest"
 )
@@ -57,12 +56,4 @@ func postgres(t *testing.T) deployment {
 			standby = standby.Standby(t)
 		}),
 	)
-}
-
-func until(t *testing.T, what string, done func() bool) {
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }

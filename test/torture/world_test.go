@@ -19,12 +19,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/internal/testenv/proxytest"
 	"github.com/onceward/onceward/test/torture/history"
 )
-
-// patience bounds every wait for something that must happen.
-const patience = 90 * time.Second
 
 var errGaveUp = errors.New("the keys did not settle in time")
 
@@ -95,7 +93,7 @@ func run(t *testing.T, s setup) (*world, *history.History) {
 	people.Go(w.operateMeanwhile)
 	w.storm()
 	w.calm.Store(true)
-	defer time.AfterFunc(patience, func() { end(errGaveUp) }).Stop()
+	defer time.AfterFunc(testenv.Patience, func() { end(errGaveUp) }).Stop()
 	people.Wait()
 
 	audit := w.now()

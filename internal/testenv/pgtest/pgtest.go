@@ -128,9 +128,6 @@ func (s *Server) Promote(t testing.TB) {
 	Await(t, s.URL(), "SELECT pg_promote()")
 }
 
-// Log returns what the server has logged.
-func (s *Server) Log() string { return s.home.log() }
-
 func (s *Server) remove() {
 	s.process.stop()
 	s.home.remove()

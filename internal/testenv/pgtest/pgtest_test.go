@@ -8,7 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"testing"
-	"time"
+
+	"github.com/onceward/onceward/internal/testenv"
 )
 
 func TestServerDiesWithTheTestProcess(t *testing.T) {
@@ -37,16 +38,12 @@ func TestServerDiesWithTheTestProcess(t *testing.T) {
 	check(t, child.Process.Kill())
 	_ = child.Wait() // It was killed.
 
-	for start := time.Now(); ; time.Sleep(pollInterval) {
+	testenv.Await(t, "the server stops and its folder goes", func() bool {
 		conn, dialErr := net.Dial("tcp", addr)
 		if dialErr == nil {
 			_ = conn.Close()
 		}
-		if _, err := os.Stat(dir); os.IsNotExist(err) && dialErr != nil {
-			return
-		}
-		if time.Since(start) > patience {
-			t.Fatalf("%s still listens, or %s is still there", addr, dir)
-		}
-	}
+		_, err := os.Stat(dir)
+		return os.IsNotExist(err) && dialErr != nil
+	})
 }

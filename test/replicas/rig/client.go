@@ -9,9 +9,11 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/onceward/onceward/internal/testenv"
 )
 
-var client = &http.Client{Timeout: Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 512, IdleConnTimeout: 5 * time.Second}}
+var client = &http.Client{Timeout: testenv.Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 512, IdleConnTimeout: 5 * time.Second}}
 
 // HangUp closes the connections that no request is using.
 func HangUp() { client.CloseIdleConnections() }
@@ -64,7 +66,7 @@ func Read(res *http.Response, err error) Answer {
 
 // Retry repeats a request while its connection fails or it is told to try again.
 func Retry(send func() Answer) Answer {
-	for deadline := time.Now().Add(Patience); ; time.Sleep(25 * time.Millisecond) {
+	for deadline := time.Now().Add(testenv.Patience); ; time.Sleep(25 * time.Millisecond) {
 		if a := send(); a.Err == nil && a.Header.Get("X-Should-Retry") != "true" || time.Now().After(deadline) {
 			return a
 		}

@@ -17,9 +17,6 @@ import (
 	"github.com/onceward/onceward/internal/testenv/proxytest"
 )
 
-// Patience bounds every wait. It is long enough for a loaded machine.
-const Patience = 90 * time.Second
-
 // Size picks between a test's quick size and the one for ONCEWARD_TEST_FULL=1.
 func Size[T any](quick, full T) T {
 	if testenv.Full() {
@@ -42,16 +39,6 @@ func OnEach(t *testing.T, stores []proxytest.Store, test func(t *testing.T, stor
 
 // Embedded returns the folder that a store URL names, if it names one.
 func Embedded(storeURL string) (dir string, ok bool) { return strings.CutPrefix(storeURL, "file:") }
-
-// Await waits until done is true.
-func Await(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(Patience); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
 
 // Each calls do for 0 to n-1, so many at once, and returns the first error.
 func Each(n, atOnce int, do func(i int) error) error {
