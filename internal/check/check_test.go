@@ -116,6 +116,18 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestAnswersThatLookAlikeAreSaidToDiffer(t *testing.T) {
+	first := answer{status: 201, body: []byte("98"), content: "98"}
+	for body, want := range map[string]string{
+		"99":  "201 with 2 bytes both times, but with other content",
+		"100": "201 with 2 bytes and 201 with 3 bytes",
+	} {
+		if f, _ := differ(first, answer{status: 201, body: []byte(body), content: body}); !strings.HasSuffix(f.Detail, want) {
+			t.Errorf("got %q, want it to end in %q", f.Detail, want)
+		}
+	}
+}
+
 type flagWriter struct{ written atomic.Bool }
 
 func (w *flagWriter) Write(p []byte) (int, error) { w.written.Store(true); return len(p), nil }

@@ -84,9 +84,17 @@ func differ(first, again answer) (Finding, bool) {
 	case !again.ok():
 		return found(Fail, "a duplicate got %v in place of the first answer", again), true
 	case first.replayed || again.replayed:
-		return found(CannotTell, "an answer is marked as a replay, yet one key got %v and %v", first, again), true
+		return found(CannotTell, "an answer is marked as a replay, yet one key got %s", contrast(first, again)), true
 	}
-	return found(Fail, "one key got two answers, so the write ran twice or its answer is not kept: %v and %v", first, again), true
+	return found(Fail, "one key got two answers, so the write ran twice or its answer is not kept: %s", contrast(first, again)), true
+}
+
+// contrast describes two answers that differ, though their summaries may not.
+func contrast(a, b answer) string {
+	if a.String() == b.String() {
+		return fmt.Sprintf("%v both times, but with other content", a)
+	}
+	return fmt.Sprintf("%v and %v", a, b)
 }
 
 // start makes a write with a new key.

@@ -111,7 +111,7 @@ func TestBusyPort(t *testing.T) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer l.Close()
-	refuses(t, `--listen.*give a free address`, "--listen="+l.Addr().String())
+	refuses(t, `--listen.*in use.*another port`, "--listen="+l.Addr().String())
 }
 
 func TestDataFolderThatCannotBeUsed(t *testing.T) {

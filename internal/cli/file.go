@@ -27,6 +27,9 @@ type configFile struct {
 	routes *yaml.Node
 }
 
+var plainYAMLError = strings.NewReplacer("yaml: ", "",
+	"cannot start any token", "cannot start any token; indent with spaces, not tabs, and quote a value that starts with a symbol")
+
 // load fills in the flags that neither the line nor the environment has set.
 func (c configFlag) load(line *kong.Context) (*configFile, error) {
 	f := &configFile{path: c.Config}
@@ -47,7 +50,7 @@ func (c configFlag) load(line *kong.Context) (*configFile, error) {
 	if err == nil && !isNull(second.Content[0]) {
 		return nil, f.at(&second, errors.New("a second document starts here; keep all settings in one"))
 	} else if err != nil && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("%s is not valid YAML: %s", f.path, strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, fmt.Errorf("%s is not valid YAML: %s", f.path, plainYAMLError.Replace(err.Error()))
 	}
 
 	// Every setting is checked, even if this command has no use for it.

@@ -17,7 +17,7 @@ func TestMistakeInTheFileNamesItsLine(t *testing.T) {
 		"a wrong truth value":   {"observe: maybe", `line 1: .*true or false`},
 		"a list for one value":  {"ttl: [1h, 2h]", `line 1: ttl: expected a plain value`},
 		"a setting twice":       {"ttl: 1h\nTTL: 2h", `line 2: .*line 1 too`},
-		"a tab":                 {"routes:\n\t- match: /a", `not valid YAML: line 2`},
+		"a tab":                 {"routes:\n\t- match: /a", `not valid YAML: line 2.*spaces, not tabs`},
 		"no settings":           {"ttl = 1h", `line 1: expected settings`},
 		"two documents":         {"ttl: 1h\n---\nttl: 2h", `line 2: a second document`},
 		"routes as a mapping":   {"routes:\n  match: /a", `line 2: routes must be a list`},

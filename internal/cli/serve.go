@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"runtime"
+	"syscall"
 	"time"
 
 	"github.com/onceward/onceward"
@@ -39,7 +40,9 @@ func (s *servers) listen(main, admin string) (err error) {
 
 func listen(flag, address string) (net.Listener, error) {
 	l, err := net.Listen("tcp", address)
-	if err != nil {
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%s: %w; stop what is listening there, or give another port", flag, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w; give a free address, like 127.0.0.1:8080 or :8080", flag, err)
 	}
 	return l, nil
