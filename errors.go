@@ -13,7 +13,7 @@ import (
 )
 
 // Error is an answer that Onceward gives in place of the application's. Compare
-// it to the values below with [errors.Is], which goes by Code.
+// it to a value such as [ErrKeyReused] with [errors.Is], which goes by Code.
 type Error struct {
 	Status int
 	Code   string

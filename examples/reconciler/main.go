@@ -1,10 +1,11 @@
 // This payments API settles the proxy's unknown outcomes. It saves each
 // payment's idempotency key with it, and so can say whether one happened.
 //
-//	onceward keygen > secret
+//	(umask 077; onceward keygen > secret)
 //	WEBHOOK_SECRET=$(cat secret) go run ./examples/reconciler
 //	onceward proxy --upstream http://127.0.0.1:3000 --on-unknown ask \
 //	    --reconciler-url http://127.0.0.1:3000/reconcile --webhook-secret-file secret
+//	curl 127.0.0.1:8080/payments -H 'Idempotency-Key: payment-1' -d amount=5
 package main
 
 import (
