@@ -22,17 +22,7 @@ type Found struct {
 // Begin claims or queues op, or finds that somebody has already. It waits up
 // to op.Wait for a duplicate that is running. With ErrKeyReused it also returns
 // the record, which is the same caller's.
-func (e *Engine) Begin(ctx context.Context, op *Op) (Found, error) {
-	return e.find(ctx, op)
-}
-
-// Lookup returns a caller's own record, waiting up to wait while it is pending.
-func (e *Engine) Lookup(ctx context.Context, id store.ID, caller Caller, wait time.Duration) (*Record, error) {
-	found, err := e.find(ctx, &Op{ID: id, Caller: caller, Wait: wait, lookup: true})
-	return found.Record, err
-}
-
-func (e *Engine) find(ctx context.Context, op *Op) (found Found, err error) {
+func (e *Engine) Begin(ctx context.Context, op *Op) (found Found, err error) {
 	found.Record = e.cache.get(op.ID)
 	w := waiter{engine: e, ctx: ctx, limit: op.Wait, untilDrain: op.lookup}
 	defer w.leave()
@@ -50,6 +40,12 @@ func (e *Engine) find(ctx context.Context, op *Op) (found Found, err error) {
 		return Found{}, err
 	}
 	return found, err
+}
+
+// Lookup returns a caller's own record, waiting up to wait while it is pending.
+func (e *Engine) Lookup(ctx context.Context, id store.ID, caller Caller, wait time.Duration) (*Record, error) {
+	found, err := e.Begin(ctx, &Op{ID: id, Caller: caller, Wait: wait, lookup: true})
+	return found.Record, err
 }
 
 // lead talks to the store for everyone in this process who wants the record.
@@ -90,12 +86,15 @@ func (e *Engine) lead(f *flight, op *Op, w *waiter) (found Found, _ error) {
 }
 
 // looksFirst reports whether to read the record before claiming it. Claiming blind
-// saves a round trip. But a replay would then spend a permit or parse a large body,
-// and a failing store leave a claim in doubt for every request. And while nearly
-// every key is a retry, as when a consumer rereads its queue, a read is the cheaper guess.
+// saves a new key a round trip, so each case needs a reason.
 func (e *Engine) looksFirst(op *Op) bool {
-	const replayRun = 16
-	return op.lookup || op.Permit != nil || fingerprint.Costly(op.Request) || e.health.failing.Load() || e.replays.Load() >= replayRun
+	const smallJob, replayRun = 16 << 10, 16
+	return op.lookup ||
+		op.Permit != nil || // a replay must not spend one
+		fingerprint.Costly(op.Request) || // nor parse a large body
+		op.Kind == Job && len(op.Request.Body) > smallJob || // nor send one to the store
+		e.health.failing.Load() || // every request would leave a claim in doubt
+		e.replays.Load() >= replayRun // as when a consumer rereads its queue, a replay is the better guess
 }
 
 // refusal is why one op may not start now.

@@ -45,6 +45,19 @@ func TestARunOfReplaysIsReadRatherThanClaimed(t *testing.T) {
 	})
 }
 
+func TestARetriedJobDoesNotSendALargeBodyToTheStore(t *testing.T) {
+	pair(t, func(t *testing.T, a, _ *replica) {
+		job := func(op *Op) {
+			op.Kind, op.Request.Body = Job, make([]byte, 17<<10)
+			op.Input = func() Payload { return Payload{Body: op.Request.Body} }
+		}
+		a.finds(newOp("k", job), Queued)
+		if a.finds(newOp("k", job), Queued); a.link.Swaps.Load() != 1 {
+			t.Errorf("a job and its retry made %d writes", a.link.Swaps.Load())
+		}
+	})
+}
+
 func TestEveryPathChecksCallerAndRequest(t *testing.T) {
 	pair(t, func(t *testing.T, a, b *replica) {
 		check := func(r *replica) {

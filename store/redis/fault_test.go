@@ -114,7 +114,8 @@ func TestOutOfMemory(t *testing.T) {
 			if _, err := s.Swap(t.Context(), w); err == nil || !strings.Contains(err.Error(), "OOM") || errors.Is(err, store.ErrRefused) {
 				t.Errorf("a write to a full server gave %v", err)
 			}
-			if got, err := s.Swap(t.Context(), write("scope", "claimed")); got.Rev != claim.Rev {
+			w.Expect = 0
+			if got, err := s.Swap(t.Context(), w); got.Rev != claim.Rev {
 				t.Errorf("a losing write to a full server gave revision %d and error %v", got.Rev, err)
 			}
 		})

@@ -29,7 +29,7 @@ func (c *call) durably(ctx context.Context, conn rueidis.CoreClient, replicas in
 	return reply, err
 }
 
-// attempt returns the results of the script and of any WAIT, or that of a failed upload.
+// attempt returns the results of the script and of any WAIT.
 func (c *call) attempt(ctx context.Context, conn rueidis.CoreClient, replicas int, forgotten bool) []rueidis.RedisResult {
 	deadline, _ := ctx.Deadline()
 	commands := make([]rueidis.Completed, 0, 3)
@@ -42,8 +42,8 @@ func (c *call) attempt(ctx context.Context, conn rueidis.CoreClient, replicas in
 		commands = append(commands, conn.B().Arbitrary("WAIT", strconv.Itoa(replicas), strconv.FormatInt(patience, 10)).Build())
 	}
 	results := conn.DoMulti(ctx, commands...)
-	if c.upload != nil && results[0].Error() == nil {
-		return results[1:]
+	if c.upload != nil {
+		c.uploadErr, results = results[0].Error(), results[1:]
 	}
 	return results
 }

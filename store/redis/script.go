@@ -51,6 +51,7 @@ type call struct {
 	// upload is set as the key uploadKey just before, on the same connection.
 	uploadKey string
 	upload    []byte
+	uploadErr error
 }
 
 // command names the script by its hash, unless the server has forgotten it.

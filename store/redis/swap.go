@@ -159,6 +159,9 @@ func (c *call) deliver(ctx context.Context, conn rueidis.CoreClient, replicas in
 		if r.Out.err = err; err == nil {
 			r.Out = outcomeOf(reply, i)
 		}
+		if r.Out.err != nil && c.uploadErr != nil { // the script knows only that the body is missing
+			r.Out.err = c.uploadErr
+		}
 	}
 	if len(reply) > 1+len(batch) {
 		batch[0].Out.body, _ = reply[2].AsBytes() // an error here shows as damage
