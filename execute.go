@@ -38,7 +38,7 @@ func (x *exchange) execute(run *engine.Run, h *handover) error {
 		cause = causeOf(x.fail(failure))
 		if rec.stream == nil {
 			rec = x.newRecorder(a)
-			x.cfg.ErrorHandler(rec, x.r, failure)
+			x.cfg.ErrorHandler(rec, x.request(x.r.Context()), failure)
 			rec.close()
 		}
 	} else if x.Status = rec.status; outcome != Keep {

@@ -30,10 +30,11 @@ type shared struct {
 	budget      *budget.Budget
 	limiter     *limiter
 	webhooks    *webhooks
-	hooksStart  bool // some hook gives operations a context of its own
-	gate        gate
-	draining    atomic.Bool
-	working     sync.Once
+	// copies means that the request gets a new context, or goes to a callback, before any handler.
+	copies   bool
+	gate     gate
+	draining atomic.Bool
+	working  sync.Once
 }
 
 // New returns a Guard and starts its background work. Call [Guard.Shutdown]
@@ -56,7 +57,7 @@ func newGuard(cfg Config) (*Guard, error) {
 		credentials: credentials.NewRules(cfg.Credentials, slices.Concat(cfg.IgnoreCredentials, cfg.KeyHeaders)),
 		budget:      budget.New(cfg.MaxBuffered),
 		limiter:     newLimiter(cfg.RateLimit),
-		hooksStart:  slices.ContainsFunc(cfg.Hooks, func(h Hooks) bool { return h.Start != nil }),
+		copies:      cfg.Identity != nil || cfg.Scope != nil || slices.ContainsFunc(cfg.Hooks, func(h Hooks) bool { return h.Start != nil }),
 		gate:        gate{limit: int64(cfg.MaxConcurrent), empty: make(chan struct{}, 1)},
 	}
 	g, err := s.guard(cfg.over(defaultPolicy))

@@ -92,7 +92,7 @@ func (g *Guard) newExchange(w http.ResponseWriter, r *http.Request, next http.Ha
 
 // begin tells the hooks.
 func (x *exchange) begin() {
-	if ctx := x.startReport(x.r.Context(), &x.report, cmp.Or(x.policy.Name, x.r.Pattern)); x.hooksStart {
+	if ctx := x.startReport(x.r.Context(), &x.report, cmp.Or(x.policy.Name, x.r.Pattern)); x.copies {
 		x.r = x.r.WithContext(ctx)
 	}
 }

@@ -93,3 +93,33 @@ func TestStalledReaderGivesWayToAnotherAnswer(t *testing.T) {
 		equal(t, "the wait for memory", time.Since(start), 5*time.Second)
 	})
 }
+
+func TestErrorHandlerCanReadTheBody(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		g := newGuard(t, onceward.Config{ErrorHandler: func(w http.ResponseWriter, r *http.Request, e *onceward.Error) {
+			w.WriteHeader(e.Status)
+			_, _ = io.Copy(w, r.Body)
+		}})
+		h := g.Middleware(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			panic("broken")
+		}))
+		post(t, h, "k").is(http.StatusBadGateway, "the request")
+		post(t, h, "k").is(http.StatusInternalServerError, "the request")
+	})
+}
+
+func TestCallbacksCannotChangeTheServersRequest(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		meddle := func(r *http.Request) string { r.Host = "changed"; return "tenant" }
+		for _, cfg := range []onceward.Config{
+			{Scope: meddle},
+			{Identity: func(r *http.Request) (string, error) { return meddle(r), nil }},
+		} {
+			r := httptest.NewRequest(http.MethodPost, "http://shop/orders", nil)
+			r.Header.Set("Idempotency-Key", "k")
+			serve(t, newGuard(t, cfg).Middleware(http.NotFoundHandler()), r).is(http.StatusNotFound, "")
+			equal(t, "the host", r.Host, "shop")
+		}
+	})
+}
