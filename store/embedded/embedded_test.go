@@ -209,3 +209,15 @@ func holds(t *testing.T, s *Store, w store.Write) {
 		t.Fatalf("key %q has revision %d and %d bytes, want %d and %d", w.Key, got.Rev, len(got.Body), w.Rev, len(w.Body))
 	}
 }
+
+func TestAFreshLogHasZerosAhead(t *testing.T) {
+	dir := t.TempDir()
+	apply(t, mustOpen(t, dir), newWrite("key", 0))
+	logs, err := filepath.Glob(filepath.Join(dir, recordsDir, "*.log"))
+	check(t, err)
+	info, err := os.Stat(logs[len(logs)-1])
+	check(t, err)
+	if info.Size() <= int64(len(zeros)) {
+		t.Errorf("the log has %d bytes", info.Size())
+	}
+}

@@ -1,7 +1,8 @@
 // Package memory is a store that lives in the process, for tests and trials. A
 // restart forgets every key, so a retry after one runs the operation again.
 //
-// It starts no goroutines and reads time.Now, so it works in testing/synctest.
+// It starts no goroutines and reads time.Now, so it works in testing/synctest. The
+// first List that is not of a queue builds an index, and holds up other calls meanwhile.
 package memory
 
 import (
