@@ -49,6 +49,13 @@ type Store interface {
 	Sweep(ctx context.Context, limit int) (int, error)
 }
 
+// Skimmer is a [Store] that can spare a reader a large body, so that waiting for
+// a job costs the same whatever the size of its request.
+type Skimmer interface {
+	// Skim is Get, but may leave out a Body that would be costly to fetch.
+	Skim(ctx context.Context, id ID) (Snapshot, error)
+}
+
 // Filter selects records. Every field that is set must match.
 type Filter struct {
 	// Queue and Key are answered from an index, however many other records there

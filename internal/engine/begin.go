@@ -74,7 +74,7 @@ func (e *Engine) lead(f *flight, op *Op, w *waiter) (found Found, _ error) {
 				told = r
 				f.tell(sighting{record: r})
 			}
-			polls, err := w.pause(r.Size)
+			polls, err := w.pause(len(r.storedBody))
 			if polls {
 				continue
 			}
@@ -123,7 +123,7 @@ func (e *Engine) admit(op *Op) error {
 func (e *Engine) advance(op *Op, look bool) (r *Record, won bool, err error) {
 	r = &absent
 	if look {
-		r, err = e.get(op.ID, 0)
+		r, err = e.look(op)
 	}
 	for err == nil && !won {
 		if next := r.overdue(); next != nil && e.mayLapse() {
@@ -133,7 +133,7 @@ func (e *Engine) advance(op *Op, look bool) (r *Record, won bool, err error) {
 		} else if refused := e.admit(op); refused == nil {
 			r, won, err = e.claim(e.opening(op, r))
 		} else if r == &absent { // a replay needs no admission
-			r, err = e.get(op.ID, 0)
+			r, err = e.look(op)
 		} else {
 			err = refusal{refused}
 		}

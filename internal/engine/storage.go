@@ -71,6 +71,24 @@ func (e *Engine) get(id store.ID, size int) (*Record, error) {
 	return decode(&s)
 }
 
+// look reads a record for op. Only a result needs its body, and a job's is its
+// request until then.
+func (e *Engine) look(op *Op) (*Record, error) {
+	skimmer, ok := e.Store.(store.Skimmer)
+	if !ok || !op.lookup && op.Kind != Job {
+		return e.get(op.ID, 0)
+	}
+	s, err := call(e, "get", 0, func(ctx context.Context) (store.Snapshot, error) { return skimmer.Skim(ctx, op.ID) })
+	if err != nil {
+		return nil, err
+	}
+	r, err := decode(&s)
+	if err == nil && r.State == Done && len(r.storedBody) < r.Size {
+		return e.get(op.ID, r.Size)
+	}
+	return r, err
+}
+
 func (e *Engine) write(to swapper, w store.Write) (store.Snapshot, error) {
 	method := "swap"
 	if _, ok := to.(store.Tx); ok {

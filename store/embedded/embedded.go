@@ -50,7 +50,10 @@ type Store struct {
 	leaseOrder *btree.BTreeG[place]
 }
 
-var _ store.Store = (*Store)(nil)
+var (
+	_ store.Store   = (*Store)(nil)
+	_ store.Skimmer = (*Store)(nil)
+)
 
 var errClosed = errors.New("the file store is closed")
 
@@ -148,6 +151,15 @@ func (s *Store) leave() {
 
 // Get implements [store.Store].
 func (s *Store) Get(ctx context.Context, id store.ID) (store.Snapshot, error) {
+	return s.get(ctx, id, true)
+}
+
+// Skim implements [store.Skimmer].
+func (s *Store) Skim(ctx context.Context, id store.ID) (store.Snapshot, error) {
+	return s.get(ctx, id, false)
+}
+
+func (s *Store) get(ctx context.Context, id store.ID, whole bool) (store.Snapshot, error) {
 	if err := s.enter(ctx); err != nil {
 		return store.Snapshot{}, err
 	}
@@ -157,7 +169,7 @@ func (s *Store) Get(ctx context.Context, id store.ID) (store.Snapshot, error) {
 		return store.Snapshot{}, err
 	}
 	defer s.release(id)
-	return s.snapshot(id, r, clock())
+	return s.snapshot(id, r, clock(), whole)
 }
 
 // Swap implements [store.Store].
@@ -176,7 +188,7 @@ func (s *Store) Swap(ctx context.Context, w store.Write) (store.Snapshot, error)
 	now := clock()
 	if old.revAt(now) != w.Expect || old == nil && w.Rev == 0 {
 		defer s.release(w.ID)
-		return s.snapshot(w.ID, old, now)
+		return s.snapshot(w.ID, old, now, true)
 	}
 	result := w.At(now)
 	c, err := s.prepare(ctx, &w, old, &result.Record)
@@ -215,13 +227,13 @@ func (s *Store) prepare(ctx context.Context, w *store.Write, old *record, result
 	return c, err
 }
 
-// snapshot returns r with its body. The caller holds the ID.
-func (s *Store) snapshot(id store.ID, r *record, now time.Time) (store.Snapshot, error) {
+// snapshot returns r, and if whole, with a body that is in a file. The caller holds the ID.
+func (s *Store) snapshot(id store.ID, r *record, now time.Time, whole bool) (store.Snapshot, error) {
 	if r.revAt(now) == 0 {
 		return store.Absent(id, now), nil
 	}
 	snap := store.Snapshot{Record: r.Record, Now: now}
-	if r.file.exists() {
+	if whole && r.file.exists() {
 		var err error
 		if snap.Body, err = s.bodies.read(id, r.file); err != nil {
 			return store.Snapshot{}, unreadable(id, err)

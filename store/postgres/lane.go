@@ -32,7 +32,11 @@ func (s *Store) startLane(choose chooser, conns, maxCalls, maxBytes int) *lane {
 	run := func(calls []*call) {
 		ctx, cancel := s.whileWanted(calls)
 		defer cancel()
-		if err := s.send(ctx, choose, calls, maxBytes/len(calls)); err != nil {
+		maxBody := maxBytes / len(calls)
+		if !slices.ContainsFunc(calls, func(c *call) bool { return c.In.Expect != skimExpect }) {
+			maxBody = skimBytes
+		}
+		if err := s.send(ctx, choose, calls, maxBody); err != nil {
 			for _, c := range calls {
 				c.Out = outcome{err: cmp.Or(failure(c.Ctx.Err()), err)}
 			}

@@ -61,6 +61,7 @@ type Store struct {
 
 var (
 	_ store.Store      = (*Store)(nil)
+	_ store.Skimmer    = (*Store)(nil)
 	_ store.Transactor = (*Store)(nil)
 )
 

@@ -23,8 +23,11 @@ const (
 	hugeBytes      = 4 << 20
 	maxRecordBytes = 256 << 20
 
-	// readOnlyExpect is a revision that no record has. Expecting it is a read.
+	// No record has these revisions. Expecting one is a read.
 	readOnlyExpect = -1
+	skimExpect     = -2
+	// skimBytes is the largest body that a batch of skims brings back.
+	skimBytes = 16 << 10
 )
 
 // outcome is what became of one attempt at a write.
@@ -38,6 +41,11 @@ type outcome struct {
 // Get implements [store.Store].
 func (s *Store) Get(ctx context.Context, id store.ID) (store.Snapshot, error) {
 	return s.swap(ctx, s.reads, &store.Write{Record: store.Record{ID: id}, Expect: readOnlyExpect})
+}
+
+// Skim implements [store.Skimmer].
+func (s *Store) Skim(ctx context.Context, id store.ID) (store.Snapshot, error) {
+	return s.swap(ctx, s.reads, &store.Write{Record: store.Record{ID: id}, Expect: skimExpect})
 }
 
 // Swap implements [store.Store]. If another transaction holds the record, it
@@ -55,7 +63,7 @@ func (s *Store) Swap(ctx context.Context, w store.Write) (store.Snapshot, error)
 func (s *Store) swap(ctx context.Context, l *lane, w *store.Write) (store.Snapshot, error) {
 	return untilFree(ctx, func() outcome {
 		o := do(ctx, l, w)
-		if o.bodyOmitted {
+		if o.bodyOmitted && w.Expect != skimExpect {
 			l = s.large
 			o = do(ctx, l, w)
 		}

@@ -41,7 +41,10 @@ type Store struct {
 	workers sync.WaitGroup
 }
 
-var _ store.Store = (*Store)(nil)
+var (
+	_ store.Store   = (*Store)(nil)
+	_ store.Skimmer = (*Store)(nil)
+)
 
 // Open connects to redis://[USER]:[PASSWORD]@HOST[:PORT][/DB], or rediss:// for
 // TLS, and checks that the server will not forget records. It recognises a

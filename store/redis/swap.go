@@ -39,6 +39,7 @@ type op struct {
 	key    string
 	value  []byte
 	body   []byte // set only if it is too large to be part of value
+	skim   bool   // such a body is not to be read
 }
 
 // outcome is what the script said of an op.
@@ -54,6 +55,11 @@ type outcome struct {
 // Get implements [store.Store].
 func (s *Store) Get(ctx context.Context, id store.ID) (store.Snapshot, error) {
 	return s.perform(ctx, &store.Write{Record: store.Record{ID: id}}, op{kind: kindGet})
+}
+
+// Skim implements [store.Skimmer].
+func (s *Store) Skim(ctx context.Context, id store.ID) (store.Snapshot, error) {
+	return s.perform(ctx, &store.Write{Record: store.Record{ID: id}}, op{kind: kindGet, skim: true})
 }
 
 // Swap implements [store.Store].
@@ -103,7 +109,9 @@ func (s *Store) perform(ctx context.Context, w *store.Write, o op) (store.Snapsh
 		ref, refOK := decodeBodyRef(rest)
 		got.Body = ref.inline
 		if ref.separate() {
-			if !large {
+			if o.skim && headOK {
+				return got, nil
+			} else if !large {
 				size = ref.size
 				continue
 			}

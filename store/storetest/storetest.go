@@ -25,6 +25,7 @@ func Run(t *testing.T, open func(t *testing.T) store.Store) {
 		{"RepeatedWrites", checkRepeatedWrites},
 		{"KeepBody", checkKeepBody},
 		{"LargeBody", checkLargeBody},
+		{"Skim", checkSkim},
 		{"AwkwardText", checkAwkwardText},
 		{"EndedContext", checkEndedContext},
 		{"OneWinner", checkOneWinner},

@@ -244,3 +244,24 @@ func checkEndedContext(s *subject) {
 		return nil
 	})
 }
+
+func checkSkim(s *subject) {
+	skimmer, ok := s.store.(store.Skimmer)
+	if !ok {
+		s.Skip("the store is no Skimmer")
+	}
+	skims := func(want store.Record) {
+		s.Helper()
+		got, err := skimmer.Skim(s.Context(), want.ID)
+		s.must("Skim", err)
+		if len(got.Body) == 0 {
+			want.Body = nil
+		}
+		s.same("Skim", got, want)
+	}
+	skims(absent(store.NewID("", "nothing")))
+	skims(s.apply(s.write("", "small")))
+	w := s.write("", "large")
+	w.Body = noise(1, 1<<20)
+	skims(s.apply(w))
+}

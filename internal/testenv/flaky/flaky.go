@@ -68,6 +68,13 @@ func (s *Store) Get(ctx context.Context, id store.ID) (store.Snapshot, error) {
 	return s.Store.Get(ctx, id)
 }
 
+// Skim implements [store.Skimmer]. It leaves out every body, which is the most that it may.
+func (s *Store) Skim(ctx context.Context, id store.ID) (store.Snapshot, error) {
+	snapshot, err := s.Get(ctx, id)
+	snapshot.Body = nil
+	return snapshot, err
+}
+
 // Due implements [store.Store].
 func (s *Store) Due(ctx context.Context, queue store.Queue, limit int) ([]store.Snapshot, error) {
 	if s.fault(nil) != None {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -13,10 +14,20 @@ import (
 type Link struct {
 	// URL is the store's, by way of the link.
 	URL string
+	// Received counts the bytes that came back from the store.
+	Received Counter
 
 	mu        sync.Mutex
 	flowing   chan struct{} // closed while bytes pass
 	recording *bytes.Buffer
+}
+
+// Counter counts the bytes that are written to it.
+type Counter struct{ atomic.Int64 }
+
+func (c *Counter) Write(p []byte) (int, error) {
+	c.Add(int64(len(p)))
+	return len(p), nil
 }
 
 // NewLink starts a link to the one server that a store URL names.
@@ -50,7 +61,7 @@ func (l *Link) relay(from net.Conn, target string) {
 	}
 	defer to.Close()
 	go func() {
-		_, _ = io.Copy(from, to)
+		_, _ = io.Copy(from, io.TeeReader(to, &l.Received))
 		from.Close()
 	}()
 	_, _ = io.Copy(to, io.TeeReader(from, l))
