@@ -66,7 +66,10 @@ func newGuard(cfg Config) (*Guard, error) {
 	}
 	settings := engine.Config{
 		Store: cfg.Store, Lease: cfg.Lease, MaxWaiters: cfg.MaxConcurrent - cfg.MaxConcurrent/4, Keys: cfg.EncryptionKeys,
-		Logger: cfg.Logger, Reconcile: s.reconcile, Announce: s.announce, StoreCall: s.storeCallHook(),
+		Logger: cfg.Logger, Announce: s.announce, StoreCall: s.storeCallHook(),
+	}
+	if cfg.Reconciler != nil {
+		settings.Reconcile = s.reconcile
 	}
 	if cfg.Jobs != nil {
 		settings.MaxQueued = cfg.Jobs.MaxQueued

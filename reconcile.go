@@ -44,9 +44,6 @@ func (s *shared) reconcile(ctx context.Context, r *engine.Record) (engine.Findin
 }
 
 func (s *shared) ask(ctx context.Context, r *engine.Record) (_ engine.Finding, result engine.Payload, err error) {
-	if s.cfg.Reconciler == nil { // another process has one
-		return engine.CannotTell, result, nil
-	}
 	if strings.Contains(r.Scope, cutMark) { // the application would not find it, and take that for "did not happen"
 		return engine.CannotTell, result, errors.New("the record's scope is too long to say whose it is; an operator must settle it")
 	}

@@ -24,7 +24,7 @@ type Config struct {
 	Keys   []SealingKey
 	Logger *slog.Logger
 
-	// Reconcile says what became of an unknown operation.
+	// Reconcile says what became of an unknown operation. It may be nil.
 	Reconcile func(context.Context, *Record) (Finding, Payload)
 	// Announce durably hands on an event of a job. It must be safe to repeat.
 	Announce func(r *Record, event string) error

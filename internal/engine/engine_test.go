@@ -331,6 +331,30 @@ func TestReconciler(t *testing.T) {
 	})
 }
 
+func TestAProcessWithNoReconcilerLeavesTheQuestionToOthers(t *testing.T) {
+	pair(t, func(t *testing.T, a, b *replica) {
+		asker := newReplica(t, b.link.Store, func(c *Config) {
+			c.Reconcile = func(context.Context, *Record) (Finding, Payload) { return Happened, result("reconciled") }
+		})
+		asker.link.Cut()
+		wantErr(t, a.claims(newOp("k", recovering(Ask))).Lose("broken"), nil)
+		time.Sleep(askersTurn / 2)
+		if r := b.finds(newOp("k"), Unknown); r.DueAt.After(r.CreatedAt) {
+			t.Errorf("the question was put off by %v", r.DueAt.Sub(r.CreatedAt))
+		}
+		asker.link.Mend()
+		time.Sleep(time.Second)
+		b.replays(newOp("k"), "reconciled")
+
+		asker.link.Cut()
+		wantErr(t, a.claims(newOp("alone", recovering(Ask))).Lose("broken"), nil)
+		time.Sleep(2 * askersTurn)
+		if r := b.finds(newOp("alone"), Unknown); r.DueAt.Before(r.CreatedAt.Add(askersTurn)) {
+			t.Error("a question that nobody asks stays at the head of its queue")
+		}
+	}, func(c *Config) { c.Reconcile = nil })
+}
+
 func TestShutdownWaitsForHeldResults(t *testing.T) {
 	pair(t, func(t *testing.T, a, b *replica) {
 		run := a.claims(newOp("k"))

@@ -21,9 +21,12 @@ const (
 const (
 	sweepBatch       = 500
 	reconcileTimeout = 15 * time.Second
+	// askersTurn is how long a process with no reconciler leaves a question to those
+	// that have one, before it moves the record out of the way of the queue.
+	askersTurn = 5 * time.Second
 )
 
-var errNotYet = errors.New("the store has only just come back")
+var errNotYet = errors.New("it is too early for this process to act")
 
 // Start begins the work that nobody's request prompts.
 func (e *Engine) Start() {
@@ -82,8 +85,11 @@ func (e *Engine) announce(r *Record) error {
 // reconcile asks the application. Moving the record's due time first keeps
 // other replicas from asking too, and schedules the next question.
 func (e *Engine) reconcile(r *Record) error {
+	if e.Reconcile == nil && r.Now.Sub(r.DueAt) < askersTurn {
+		return errNotYet
+	}
 	r, applied, err := e.swap(e.Store, r.asked())
-	if !applied {
+	if !applied || e.Reconcile == nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(e.serving, reconcileTimeout)
