@@ -3,6 +3,8 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -95,6 +97,8 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	res, err := t.Transport.RoundTrip(r)
 	if err != nil && (!connected.Load() || unprocessed(err)) {
 		return nil, notSent{err}
+	} else if errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("the upstream closed the connection without answering (%w)", err)
 	}
 	return res, err
 }
