@@ -86,7 +86,7 @@ func runRows(rows []row, o options) (results []result, failures error) {
 	l := lab{options: o}
 	defer l.shared.close()
 	for _, r := range rows {
-		res, err := devSide(r).run(l.trial, o.rounds)
+		res, err := r.run(l.trial, o.rounds)
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", r.name, err))
 		}
