@@ -37,7 +37,7 @@ func run() error {
 	var pick regexp.Regexp
 	flag.TextVar(&pick, "rows", regexp.MustCompile(""), "run the rows whose names match this `regexp`")
 	flag.DurationVar(&o.duration, "duration", 2*time.Second, "how long each server is timed in each round")
-	flag.IntVar(&o.rounds, "rounds", 3, "how many times each server is timed")
+	flag.IntVar(&o.rounds, "rounds", 5, "how many times each server is timed")
 	flag.StringVar(&o.profiles, "cpuprofile", "", "write a CPU profile of Onceward for each row to this `folder`")
 	flag.BoolVar(&o.anyApp, "any-app", false, "with -url, check only that answers are 2xx and that replays match")
 	flag.Func("url", "measure the running server at this `URL`; further ones are its peers", func(u string) error {
