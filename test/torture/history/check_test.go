@@ -145,6 +145,8 @@ func TestUnknowns(t *testing.T) {
 		{"a kill while the result waits for the store", []event{run, late}, []Fault{fault(Killed, owner, 19, 19), fault(CutOff, Everyone, 10, 20)}, OwnerKilled},
 		{"a kill before forwarding", []event{request(9.9, Request{Process: owner, Reply: Silence}), late}, []Fault{fault(Killed, owner, 10.2, 10.3)}, ClaimerKilled},
 		{"a kill with the claim on a slow link", []event{request(9.5, Request{Process: owner, Reply: Silence}), late}, []Fault{fault(CutOff, owner, 9, 11), fault(Killed, owner, 9.7, 9.8)}, ClaimerKilled},
+		{"a kill with the claim on a silent link", []event{request(9.5, Request{Process: owner, Reply: Silence}), late}, []Fault{fault(CutOff, owner, 9, 9.999), fault(Killed, owner, 9.7, 9.8)}, ClaimerKilled},
+		{"a kill on a link that was mended well before the claim", []event{request(9.5, Request{Process: owner, Reply: Silence}), late}, []Fault{fault(CutOff, owner, 9, 9.85), fault(Killed, owner, 9.7, 9.8)}, NoExcuse},
 		{"a kill before the claim", []event{request(9.5, Request{Process: owner, Reply: Silence}), late}, []Fault{fault(Killed, owner, 9.7, 9.8)}, NoExcuse},
 		{"a kill of any worker before forwarding", []event{asJob, late}, []Fault{fault(Killed, other, 10.2, 10.3)}, ClaimerKilled},
 		{"a freeze past the timeout", []event{run, late}, []Fault{fault(Frozen, owner, 10.2, 21)}, OwnerTimedOut},

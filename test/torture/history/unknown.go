@@ -22,6 +22,9 @@ const (
 // recovery is how long a process that nothing hinders may take to save what it holds.
 const recovery = 1500 * time.Millisecond
 
+// backlog is how long after a link is mended the store may apply what it had held up.
+const backlog = 100 * time.Millisecond
+
 // Unknowns returns the operations that an operator had to settle, by their
 // excuse. One that was settled twice needs an excuse for each time.
 func (h *History) Unknowns() map[Excuse][]*Operation {
@@ -69,7 +72,7 @@ func (h *History) excuse(op *Operation, a Action) Excuse {
 		owners, killed, flight.End = []int{run.Process}, OwnerKilled, run.End
 	}
 	for _, f := range h.Faults { // a slow link can deliver a claim after its sender has died
-		if killed == ClaimerKilled && f.Harm == CutOff && f.overlaps(Span{a.Claimed, a.Claimed}) && slices.ContainsFunc(owners, f.hits) {
+		if killed == ClaimerKilled && f.Harm == CutOff && f.overlaps(Span{a.Claimed - backlog, a.Claimed}) && slices.ContainsFunc(owners, f.hits) {
 			flight.Start = min(flight.Start, f.Start)
 		}
 	}
