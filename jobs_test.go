@@ -14,6 +14,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/testenv/flaky"
+	"github.com/onceward/onceward/store"
 	"github.com/onceward/onceward/store/memory"
 )
 
@@ -280,5 +281,44 @@ func TestResumableJobWaitsForItsStep(t *testing.T) {
 		job := queue(t, s, "k")
 		time.Sleep(3 * time.Minute)
 		send(t, s, "GET", job+"/result").is(200, "[2 3 4]")
+	})
+}
+
+type skimming struct{ store.Store }
+
+func (s skimming) Skim(ctx context.Context, id store.ID) (store.Snapshot, error) {
+	return s.Get(ctx, id)
+}
+
+// reversing keeps bodies backwards, which the Skim that it inherits does not know.
+type reversing struct{ skimming }
+
+func reversed(b []byte) []byte {
+	b = slices.Clone(b)
+	slices.Reverse(b)
+	return b
+}
+
+func (r reversing) Get(ctx context.Context, id store.ID) (store.Snapshot, error) {
+	s, err := r.skimming.Get(ctx, id)
+	s.Body = reversed(s.Body)
+	return s, err
+}
+
+func (r reversing) Swap(ctx context.Context, w store.Write) (store.Snapshot, error) {
+	w.Body = reversed(w.Body)
+	s, err := r.skimming.Swap(ctx, w)
+	s.Body = reversed(s.Body)
+	return s, err
+}
+
+func TestJobOnAStoreThatWrapsASkimmer(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		var runs atomic.Int64
+		cfg := onceward.Config{Store: reversing{skimming{memory.New()}}}
+		front := newJobServer(t, cfg, nil)
+		job := queue(t, front, "k")
+		newJobServer(t, cfg, echo(&runs, time.Second)).working()
+		send(t, front, "GET", job+"/result", "Prefer", "wait=60").is(201, echoed)
 	})
 }

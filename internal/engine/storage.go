@@ -74,19 +74,18 @@ func (e *Engine) get(id store.ID, size int) (*Record, error) {
 // look reads a record for op. Only a result needs its body, and a job's is its
 // request until then.
 func (e *Engine) look(op *Op) (*Record, error) {
-	skimmer, ok := e.Store.(store.Skimmer)
-	if !ok || !op.lookup && op.Kind != Job {
-		return e.get(op.ID, 0)
+	if skimmer, ok := e.Store.(store.Skimmer); ok && (op.lookup || op.Kind == Job) {
+		s, err := call(e, "get", 0, func(ctx context.Context) (store.Snapshot, error) { return skimmer.Skim(ctx, op.ID) })
+		if err != nil {
+			return nil, err
+		}
+		// A store that embeds another inherits a Skim that knows nothing of its own
+		// Get, so Get has the last word on a result, on damage and on a 404.
+		if r, err := decode(&s); err == nil && r.State != Done && (r.State != Absent || !op.lookup) {
+			return r, nil
+		}
 	}
-	s, err := call(e, "get", 0, func(ctx context.Context) (store.Snapshot, error) { return skimmer.Skim(ctx, op.ID) })
-	if err != nil {
-		return nil, err
-	}
-	r, err := decode(&s)
-	if err == nil && r.State == Done && len(r.storedBody) < r.Size {
-		return e.get(op.ID, r.Size)
-	}
-	return r, err
+	return e.get(op.ID, 0)
 }
 
 func (e *Engine) write(to swapper, w store.Write) (store.Snapshot, error) {

@@ -109,7 +109,7 @@ func (s *Store) perform(ctx context.Context, w *store.Write, o op) (store.Snapsh
 		ref, refOK := decodeBodyRef(rest)
 		got.Body = ref.inline
 		if ref.separate() {
-			if o.skim && headOK {
+			if o.skim && refOK {
 				return got, nil
 			} else if !large {
 				size = ref.size
