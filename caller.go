@@ -77,7 +77,7 @@ func (s *shared) account(c caller, r *http.Request) string {
 	case c.scope != "":
 		return c.scope
 	case s.cfg.RateLimit.Address != nil:
-		return " " + s.cfg.RateLimit.Address(r)
+		return " " + s.cfg.RateLimit.Address(r.WithContext(r.Context()))
 	}
 	host, _, _ := net.SplitHostPort(r.RemoteAddr)
 	return " " + host

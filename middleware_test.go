@@ -115,6 +115,7 @@ func TestCallbacksCannotChangeTheServersRequest(t *testing.T) {
 		for _, cfg := range []onceward.Config{
 			{Scope: meddle},
 			{Identity: func(r *http.Request) (string, error) { return meddle(r), nil }},
+			{RateLimit: onceward.RateLimit{PerSecond: 1, Burst: 1, Address: meddle}},
 		} {
 			r := httptest.NewRequest(http.MethodPost, "http://shop/orders", nil)
 			r.Header.Set("Idempotency-Key", "k")
