@@ -7,9 +7,13 @@ import (
 	"net/http"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/testenv/flaky"
+	"github.com/onceward/onceward/store"
+	"github.com/onceward/onceward/store/memory"
 )
 
 // brokenOnce answers like a gateway that lost track, and then properly.
@@ -112,6 +116,30 @@ func TestReconcilerIsAskedUntilItKnows(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAGuardWithNoReconcilerDoesNotPutOffTheQuestion(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		shared := memory.New()
+		link := flaky.New(shared)
+		asker := newGuard(t, onceward.Config{
+			Store: link, Policy: onceward.Policy{OnUnknown: onceward.Ask},
+			Reconciler: func(context.Context, onceward.Record) (onceward.Verdict, error) { return onceward.Verdict{}, nil },
+		})
+		post(t, asker.Middleware(brokenOnce()), "k").is(502, "")
+		link.Cut()
+		read := func() store.Snapshot {
+			s, err := shared.Get(t.Context(), store.NewID("", "k"))
+			wantErr(t, err, nil)
+			equal(t, "the queue", s.Queue, store.Unknowns)
+			return s
+		}
+		synctest.Wait()
+		before := read()
+		newGuard(t, onceward.Config{Store: shared})
+		time.Sleep(4 * time.Second)
+		equal(t, "the time of the next question", read().DueAt, before.DueAt)
+	})
 }
 
 func TestRerunTellsTheClientToRetry(t *testing.T) {

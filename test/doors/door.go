@@ -20,7 +20,7 @@ import (
 	"github.com/onceward/onceward/store/memory"
 )
 
-// Patience bounds every wait for something that must happen.
+// Patience bounds a request, a shutdown, and the wait for a signal.
 const Patience = 30 * time.Second
 
 // Door is Onceward in front of an [App].
