@@ -92,11 +92,14 @@ func (l *link) pump(to, from net.Conn, replies bool) {
 		if err != nil {
 			return
 		}
-		w := l.awaitTraffic()
+		w, changed := l.awaitTraffic()
 		if w.dropsReplies && replies && rand.N(4) == 0 {
 			return
 		} else if w.delay > 0 {
-			time.Sleep(rand.N(w.delay))
+			select {
+			case <-time.After(rand.N(w.delay)):
+			case <-changed: // the checker takes a fault to be over when its link is mended
+			}
 		}
 		if _, err := to.Write(buf[:n]); err != nil {
 			return
@@ -104,13 +107,13 @@ func (l *link) pump(to, from net.Conn, replies bool) {
 	}
 }
 
-func (l *link) awaitTraffic() weather {
+func (l *link) awaitTraffic() (weather, <-chan struct{}) {
 	for {
 		l.mu.Lock()
 		w, changed := l.weather, l.changed
 		l.mu.Unlock()
 		if !w.silent {
-			return w
+			return w, changed
 		}
 		<-changed
 	}
