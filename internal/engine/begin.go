@@ -30,7 +30,7 @@ func (e *Engine) Begin(ctx context.Context, op *Op) (found Found, err error) {
 		if f, leads := e.flights.join(op.ID); leads {
 			found, err = e.lead(f, op, &w)
 		} else {
-			found.Record, err = follow(f, op, &w, first)
+			found, err = e.follow(f, op, &w, first)
 		}
 	}
 	if err == nil && found.Run == nil {
@@ -200,25 +200,27 @@ func (e *Engine) retract(claim *Record) {
 	})
 }
 
-// follow waits on the leader. It returns nothing if op should try for itself.
+// follow waits on the leader. It returns nothing if op should join another flight.
 //
 // The first flight that op meets may have read the record before op arrived, and
-// the result may have come in between. Only a result cannot be out of date so.
-func follow(f *flight, op *Op, w *waiter, first bool) (*Record, error) {
+// the key may have been settled or changed hands in between. Only a result cannot
+// be out of date so: anything else that would answer op is read again.
+func (e *Engine) follow(f *flight, op *Op, w *waiter, first bool) (Found, error) {
 	for {
 		seen, news := f.look()
+		answers := seen.record != nil && op.answeredBy(seen.record)
 		switch {
 		case seen.over && seen.err != nil:
-			return nil, seen.err
-		case seen.over && first && seen.record != nil && seen.record.State != Done:
-			return nil, nil
-		case seen.record != nil && op.answeredBy(seen.record):
-			return seen.record, nil
+			return Found{}, seen.err
+		case answers && (!first || seen.record.State == Done):
+			return Found{Record: seen.record}, nil
 		case seen.over:
-			return nil, nil
+			return Found{}, nil
+		case answers: // the flight may last long, so op goes to the store alone
+			return e.lead(nil, op, w)
 		}
 		if more, err := w.await(news, seen); !more {
-			return seen.record, err
+			return Found{Record: seen.record}, err
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/onceward/onceward/internal/testenv/flaky"
@@ -71,7 +72,7 @@ func TestEveryPathChecksCallerAndRequest(t *testing.T) {
 			}
 		}
 		run := a.claims(newOp("k"))
-		check(a) // through the flight
+		check(a) // beside the flight
 		check(b) // through the store
 		wantErr(t, run.Keep(result("first")), nil)
 		check(b)
@@ -449,5 +450,42 @@ func TestRetryAfterTheResultNeverSharesAnOlderRead(t *testing.T) {
 		time.Sleep(time.Millisecond)
 		wantErr(t, a.Resolve(unknown.ID, unknown.Rev, func(*Record) (Payload, error) { return result("operator"), nil }), nil)
 		slow.replays(newOp("k"), "operator")
+	})
+}
+
+func TestRetryIsNotRefusedOnAClaimThatHasGone(t *testing.T) {
+	for name, differ := range map[string]func(*Op){
+		"caller":  func(op *Op) { op.Caller = Caller{NewCredential(op.ID, "authorization", "Bearer two")} },
+		"request": func(op *Op) { op.Request.Body = []byte("another order") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			pair(t, func(t *testing.T, a, b *replica) {
+				gone := a.claims(newOp("k"))
+				var waiting sync.WaitGroup
+				defer waiting.Wait()
+				waiting.Go(func() { _, _ = b.Begin(t.Context(), newOp("k")) })
+				synctest.Wait() // b has seen the claim, and pauses before its next poll
+				wantErr(t, gone.Release("refused", 0), nil)
+				wantErr(t, a.claims(newOp("k", differ)).Keep(result("second")), nil)
+				b.replays(newOp("k", differ), "second")
+			})
+		})
+	}
+}
+
+func TestNewRequestIsNotRefusedOnAClaimThatHasGone(t *testing.T) {
+	pair(t, func(t *testing.T, a, b *replica) {
+		mended := func(op *Op) { op.Request.Body = []byte("the order, mended") }
+		gone := a.claims(newOp("k"))
+		var waiting sync.WaitGroup
+		defer waiting.Wait()
+		waiting.Go(func() { b.refuses(newOp("k"), ErrKeyReused) })
+		synctest.Wait()
+		wantErr(t, gone.Release("refused", 0), nil)
+		run := b.claims(newOp("k", mended))
+		a.finds(newOp("k", mended, impatient), Running)
+		b.finds(newOp("k", mended, impatient), Running)
+		wantErr(t, run.Keep(result("second")), nil)
+		b.replays(newOp("k", mended), "second")
 	})
 }

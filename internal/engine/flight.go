@@ -6,8 +6,8 @@ import (
 	"github.com/onceward/onceward/store"
 )
 
-// flights lets one goroutine at a time talk to the store about a record. The
-// others that want the record follow what that leader learns.
+// flights lets one goroutine talk to the store about a record, while the others
+// that want the record follow what that leader learns.
 type flights [64]flightShard
 
 type flightShard struct {
