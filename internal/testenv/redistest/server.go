@@ -68,7 +68,7 @@ func launch(t testing.TB, o Options, cert *certificate, config func() []string, 
 	for range 5 {
 		port := strconv.Itoa(testenv.FreePort(t))
 		s.Addr = net.JoinHostPort("127.0.0.1", port)
-		lines := append([]string{"bind 127.0.0.1", "dir " + strconv.Quote(s.dir), "logfile redis.log"}, cert.config(port)...)
+		lines := append([]string{"bind 127.0.0.1", "dir " + strconv.Quote(s.dir), "logfile " + strconv.Quote(filepath.Join(s.dir, "redis.log"))}, cert.config(port)...)
 		if o.Password != "" {
 			lines = append(lines, "requirepass "+strconv.Quote(o.Password), "masterauth "+strconv.Quote(o.Password))
 		}
