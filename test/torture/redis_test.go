@@ -17,11 +17,10 @@ import (
 
 func redis(t *testing.T) deployment {
 	dir, faults := disk(t)
-	s := redistest.Start(t, redistest.Options{Config: []string{"dir " + strconv.Quote(dir)}})
+	s := redistest.Start(t, redistest.Options{Config: []string{"dir " + strconv.Quote(dir), "auto-aof-rewrite-percentage 0"}})
 	for i, full := range faults {
-		// Redis holds what it could not write in memory for up to a second more.
 		faults[i].inject = func(w *world, r *rand.Rand, slot int) bool {
-			defer testenv.Await(t, "Redis writes its file again", func() bool { return s.Info("aof_last_write_status") == "ok" })
+			defer mendFile(t, s)
 			return full.inject(w, r, slot)
 		}
 	}
@@ -34,6 +33,15 @@ func redis(t *testing.T) deployment {
 			s.Start()
 		}))...,
 	)
+}
+
+// mendFile does what docs/redis.md asks of an operator after a full disk.
+func mendFile(t *testing.T, s *redistest.Server) {
+	testenv.Await(t, "Redis writes its file again", func() bool { return s.Info("aof_last_write_status") == "ok" })
+	s.Do("BGREWRITEAOF")
+	testenv.Await(t, "Redis has rewritten its file", func() bool {
+		return s.Info("aof_rewrite_in_progress") == "0" && s.Info("aof_last_bgrewrite_status") == "ok"
+	})
 }
 
 func outOfMemory(primary func(*rand.Rand) *redistest.Server) fault {
