@@ -147,6 +147,7 @@ func TestUnknowns(t *testing.T) {
 		{"a kill with the claim on a slow link", []event{request(9.5, Request{Process: owner, Reply: Silence}), late}, []Fault{fault(CutOff, owner, 9, 11), fault(Killed, owner, 9.7, 9.8)}, ClaimerKilled},
 		{"a kill with the claim on a silent link", []event{request(9.5, Request{Process: owner, Reply: Silence}), late}, []Fault{fault(CutOff, owner, 9, 9.999), fault(Killed, owner, 9.7, 9.8)}, ClaimerKilled},
 		{"a kill on a link that was mended well before the claim", []event{request(9.5, Request{Process: owner, Reply: Silence}), late}, []Fault{fault(CutOff, owner, 9, 9.85), fault(Killed, owner, 9.7, 9.8)}, NoExcuse},
+		{"a kill with the claim at a busy store", []event{request(9.5, Request{Process: owner, Reply: Silence}), late}, []Fault{fault(Killed, owner, 9.95, 9.96)}, ClaimerKilled},
 		{"a kill before the claim", []event{request(9.5, Request{Process: owner, Reply: Silence}), late}, []Fault{fault(Killed, owner, 9.7, 9.8)}, NoExcuse},
 		{"a kill of any worker before forwarding", []event{asJob, late}, []Fault{fault(Killed, other, 10.2, 10.3)}, ClaimerKilled},
 		{"a freeze past the timeout", []event{run, late}, []Fault{fault(Frozen, owner, 10.2, 21)}, OwnerTimedOut},

@@ -22,7 +22,7 @@ const (
 // recovery is how long a process that nothing hinders may take to save what it holds.
 const recovery = 1500 * time.Millisecond
 
-// backlog is how long after a link is mended the store may apply what it had held up.
+// backlog is how long a busy store may take to apply a claim that has reached it.
 const backlog = 100 * time.Millisecond
 
 // Unknowns returns the operations that an operator had to settle, by their
@@ -71,10 +71,8 @@ func (h *History) excuse(op *Operation, a Action) Excuse {
 		}
 		owners, killed, flight.End = []int{run.Process}, OwnerKilled, run.End
 	}
-	for _, f := range h.Faults { // a slow link can deliver a claim after its sender has died
-		if killed == ClaimerKilled && f.Harm == CutOff && f.overlaps(Span{a.Claimed - backlog, a.Claimed}) && slices.ContainsFunc(owners, f.hits) {
-			flight.Start = min(flight.Start, f.Start)
-		}
+	if killed == ClaimerKilled {
+		flight.Start = h.sentAfter(a.Claimed, owners)
 	}
 	excuse := NoExcuse
 	for _, owner := range owners {
@@ -91,6 +89,19 @@ func (h *History) excuse(op *Operation, a Action) Excuse {
 		}
 	}
 	return excuse
+}
+
+// sentAfter returns the earliest that a claim can have left its sender. A busy store
+// or a slow link can make it count after the sender has died.
+func (h *History) sentAfter(claimed time.Duration, senders []int) time.Duration {
+	arrival := Span{claimed - backlog, claimed}
+	sent := arrival.Start
+	for _, f := range h.Faults {
+		if f.Harm == CutOff && f.overlaps(arrival) && slices.ContainsFunc(senders, f.hits) {
+			sent = min(sent, f.Start)
+		}
+	}
+	return sent
 }
 
 // claimants returns the processes that may have made a claim which never reached the upstream.
