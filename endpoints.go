@@ -87,16 +87,10 @@ func (x *exchange) own(idIn func(scope string) store.ID, wanted func(*engine.Rec
 		return nil, err
 	}
 	id := idIn(who.scope)
-	record, err := x.engine.Lookup(x.r.Context(), id, who.proof(id), 0)
-	mine := func() bool { return err == nil && firstScope(record) == who.scope && wanted(record) }
-	if wait := x.preferences().Wait; mine() && record.Pending() && wait > 0 {
-		record, err = x.engine.Lookup(x.r.Context(), id, who.proof(id), wait)
-	}
-	if mine() {
-		return record, nil
-	}
-	if _, other := errors.AsType[*engine.CallerError](err); other || err == nil {
+	mine := func(r *engine.Record) bool { return firstScope(r) == who.scope && wanted(r) }
+	record, err := x.engine.Lookup(x.r.Context(), id, who.proof(id), mine, x.preferences().Wait)
+	if _, other := errors.AsType[*engine.CallerError](err); other {
 		return nil, ErrNotFound
 	}
-	return nil, err
+	return record, err
 }

@@ -62,7 +62,8 @@ func (x *exchange) answerForJob(found engine.Found, preferred prefer.Preferences
 	job := found.Record
 	if preferred.Wait > 0 && job.Pending() {
 		// The job is safe whatever happens here, so a failure only ends the wait.
-		if later, err := x.engine.Lookup(x.r.Context(), job.ID, x.op.Caller, preferred.Wait); err == nil && later.Series == job.Series {
+		same := func(r *engine.Record) bool { return r.Series == job.Series }
+		if later, err := x.engine.Lookup(x.r.Context(), job.ID, x.op.Caller, same, preferred.Wait); err == nil {
 			job = later
 		}
 	}

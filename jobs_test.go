@@ -322,3 +322,18 @@ func TestJobOnAStoreThatWrapsASkimmer(t *testing.T) {
 		send(t, front, "GET", job+"/result", "Prefer", "wait=60").is(201, echoed)
 	})
 }
+
+func TestNewJobIsFoundByAReplicaThatRemembersTheOldOne(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		cfg := onceward.Config{Store: memory.New()}
+		a, b := newJobServer(t, cfg, nil), newJobServer(t, cfg, nil)
+		old := queue(t, a, "k")
+		var polling sync.WaitGroup
+		defer polling.Wait()
+		polling.Go(func() { send(t, b, "GET", old, "Prefer", "wait=60").is(404, "not_found") })
+		synctest.Wait()
+		record := only(t, a.Guard, onceward.Filter{})
+		wantErr(t, a.Delete(record.ID, record.Revision, true), nil)
+		send(t, b, "GET", queue(t, a, "k")).is(200, `"state":"queued"`)
+	})
+}

@@ -23,7 +23,9 @@ type Found struct {
 // to op.Wait for a duplicate that is running. With ErrKeyReused it also returns
 // the record, which is the same caller's.
 func (e *Engine) Begin(ctx context.Context, op *Op) (found Found, err error) {
-	found.Record = e.cache.get(op.ID)
+	if r := e.cache.get(op.ID); op.replays(r) {
+		return Found{Record: r}, nil
+	}
 	w := waiter{engine: e, ctx: ctx, limit: op.Wait, untilDrain: op.lookup}
 	defer w.leave()
 	for first := true; found.Record == nil && err == nil; first = false {
@@ -43,8 +45,9 @@ func (e *Engine) Begin(ctx context.Context, op *Op) (found Found, err error) {
 }
 
 // Lookup returns a caller's own record, waiting up to wait while it is pending.
-func (e *Engine) Lookup(ctx context.Context, id store.ID, caller Caller, wait time.Duration) (*Record, error) {
-	found, err := e.Begin(ctx, &Op{ID: id, Caller: caller, Wait: wait, lookup: true})
+// One that is not wanted gives ErrNotFound at once.
+func (e *Engine) Lookup(ctx context.Context, id store.ID, caller Caller, wanted func(*Record) bool, wait time.Duration) (*Record, error) {
+	found, err := e.Begin(ctx, &Op{ID: id, Caller: caller, Wait: wait, lookup: true, wanted: wanted})
 	return found.Record, err
 }
 
@@ -203,16 +206,16 @@ func (e *Engine) retract(claim *Record) {
 // follow waits on the leader. It returns nothing if op should join another flight.
 //
 // The first flight that op meets may have read the record before op arrived, and
-// the key may have been settled or changed hands in between. Only a result cannot
-// be out of date so: anything else that would answer op is read again.
+// the key may have been settled or changed hands in between. Like the cache, it may
+// therefore give op its result or have it try later, but any other answer is read again.
 func (e *Engine) follow(f *flight, op *Op, w *waiter, first bool) (Found, error) {
 	for {
 		seen, news := f.look()
 		answers := seen.record != nil && op.answeredBy(seen.record)
 		switch {
-		case seen.over && seen.err != nil:
+		case seen.over && seen.err != nil && (!first || errors.Is(seen.err, ErrStore)):
 			return Found{}, seen.err
-		case answers && (!first || seen.record.State == Done):
+		case answers && (!first || op.replays(seen.record)):
 			return Found{Record: seen.record}, nil
 		case seen.over:
 			return Found{}, nil

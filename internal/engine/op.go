@@ -37,7 +37,8 @@ type Op struct {
 	// Lane names whose backlog a job joins.
 	Lane string
 
-	lookup bool // it asks about the record and brings no request
+	lookup bool               // it asks about the record and brings no request
+	wanted func(*Record) bool // what a lookup has in place of a request
 	// Each sum waits until it is needed.
 	fingerprint              Fingerprint
 	knowsExact, knowsMeaning bool
@@ -85,8 +86,14 @@ func (op *Op) sums() Fingerprint {
 // entitled is the one check on every path to a record: the same caller, and
 // the same request.
 func (op *Op) entitled(r *Record) error {
-	if err := r.Caller.compare(op.Caller); err != nil || op.lookup {
+	if err := r.Caller.compare(op.Caller); err != nil {
 		return err
+	}
+	if op.lookup {
+		if !op.wanted(r) {
+			return ErrNotFound
+		}
+		return nil
 	}
 	if r.Fingerprint.Version != fingerprint.Version {
 		return fmt.Errorf("%w: record %s has fingerprint version %d; upgrade Onceward", ErrUnreadable, r.ID, r.Fingerprint.Version)
@@ -95,6 +102,11 @@ func (op *Op) entitled(r *Record) error {
 		return ErrKeyReused
 	}
 	return nil
+}
+
+// replays reports whether r, which may be nil, holds op's result.
+func (op *Op) replays(r *Record) bool {
+	return r != nil && r.State == Done && r.Unreadable == nil && op.entitled(r) == nil
 }
 
 // answeredBy reports whether r gives op no reason to wait or to claim.

@@ -56,7 +56,7 @@ func Await(t testing.TB, what string, done func() bool) {
 }
 
 // FreePort returns a loopback port that was free a moment ago. It is below those
-// that the system hands out, so nothing else takes it while its server restarts.
+// that the system hands out, so it is seldom taken while its server restarts.
 func FreePort(t testing.TB) int {
 	t.Helper()
 	const lowest, ephemeral = 20_000, 32_768
