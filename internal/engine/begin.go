@@ -196,9 +196,18 @@ func (e *Engine) retract(claim *Record) {
 			}
 			return err
 		}
-		// The claim may still be on its way when the store first answers again.
-		for pause := e.Lease / 32; e.persist(release) == nil && !found && pause < e.Lease && sleep(e.serving, pause); {
-			pause *= 2
+		// The claim may still be on its way when the store first answers again. Even a
+		// shutdown waits for as long as the batch that took it may go on trying.
+		sent := time.Now().Add(storeTimeout)
+		for pause := e.Lease / 32; ; pause *= 2 {
+			last := !time.Now().Before(sent)
+			if e.persist(release) != nil || found {
+				return
+			}
+			watching := pause < e.Lease && sleep(e.serving, pause)
+			if !watching && (last || !sleep(e.life, time.Until(sent))) {
+				return
+			}
 		}
 	})
 }

@@ -188,22 +188,40 @@ func TestLostReplies(t *testing.T) {
 
 func TestClaimThatArrivesLateIsTakenBack(t *testing.T) {
 	pair(t, func(t *testing.T, a, b *replica) {
-		var late sync.WaitGroup
-		a.link.Break(func(w *store.Write) flaky.Fault {
-			if w == nil || w.State != "running" {
-				return flaky.None
-			}
-			late.Go(func() {
-				time.Sleep(3 * time.Second)
-				_, _ = a.link.Store.Swap(context.Background(), *w)
-			})
-			return flaky.LoseRequest
-		})
-		a.refuses(newOp("k"), ErrStore)
+		late := a.claimsLate(newOp("k"))
 		late.Wait()
 		b.finds(newOp("k", impatient), Running)
 		b.claims(newOp("k"))
 	})
+}
+
+func TestShutdownWaitsForAClaimThatArrivesLate(t *testing.T) {
+	pair(t, func(t *testing.T, a, b *replica) {
+		late, start := a.claimsLate(newOp("k")), time.Now()
+		wantErr(t, a.Shutdown(t.Context()), nil)
+		if took := time.Since(start); took > storeTimeout+time.Second {
+			t.Errorf("the shutdown took %v", took)
+		}
+		late.Wait()
+		b.claims(newOp("k", impatient))
+	})
+}
+
+// claimsLate has op's claim fail, and reach the store three seconds later.
+func (r *replica) claimsLate(op *Op) *sync.WaitGroup {
+	var late sync.WaitGroup
+	r.link.Break(func(w *store.Write) flaky.Fault {
+		if w == nil || w.State != "running" {
+			return flaky.None
+		}
+		late.Go(func() {
+			time.Sleep(3 * time.Second)
+			_, _ = r.link.Store.Swap(context.Background(), *w)
+		})
+		return flaky.LoseRequest
+	})
+	r.refuses(op, ErrStore)
+	return &late
 }
 
 func TestNoClaimsWhileSavesFail(t *testing.T) {
