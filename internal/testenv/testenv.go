@@ -55,20 +55,25 @@ func Await(t testing.TB, what string, done func() bool) {
 	}
 }
 
-// FreePort returns a loopback port that was free a moment ago. It is below those
-// that the system hands out, so it is seldom taken while its server restarts.
+// FreePort returns a loopback port that stays the test's while its server restarts.
+// It is below those that the system hands out, and a UDP socket with the same
+// number keeps it from other tests, in any process.
 func FreePort(t testing.TB) int {
 	t.Helper()
 	const lowest, ephemeral = 20_000, 32_768
-	var err error
 	for range 100 {
 		port := lowest + rand.N(ephemeral-lowest)
-		var l net.Listener
-		if l, err = net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port))); err == nil {
+		addr := net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
+		lock, err := net.ListenPacket("udp", addr)
+		if err != nil {
+			continue
+		}
+		t.Cleanup(func() { _ = lock.Close() })
+		if l, err := net.Listen("tcp", addr); err == nil {
 			_ = l.Close()
 			return port
 		}
 	}
-	t.Fatal("no port is free: ", err)
+	t.Fatal("no port is free")
 	return 0
 }

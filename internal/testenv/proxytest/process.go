@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"strconv"
 	"sync"
 	"syscall"
 	"testing"
@@ -32,7 +33,8 @@ var listening = regexp.MustCompile(`listening.*address\W+([\d.:]+)\W+admin\W+([\
 // listens. Its working folder is a new one, which holds the default store.
 func Start(t testing.TB, args ...string) *Proxy {
 	t.Helper()
-	return start(t, t.TempDir(), "127.0.0.1:0", "127.0.0.1:0", args)
+	free := func() string { return "127.0.0.1:" + strconv.Itoa(testenv.FreePort(t)) }
+	return start(t, t.TempDir(), free(), free(), args)
 }
 
 // Restart runs a proxy that has exited again, on the same ports, in the same
