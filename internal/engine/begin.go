@@ -26,7 +26,7 @@ func (e *Engine) Begin(ctx context.Context, op *Op) (found Found, err error) {
 	if r := e.cache.get(op.ID); op.replays(r) {
 		return Found{Record: r}, nil
 	}
-	w := waiter{engine: e, ctx: ctx, limit: op.Wait, untilDrain: op.lookup}
+	w := waiter{engine: e, ctx: ctx, limit: op.Wait, untilDrain: op.lookup()}
 	defer w.leave()
 	for first := true; found.Record == nil && err == nil; first = false {
 		if f, leads := e.flights.join(op.ID); leads {
@@ -47,7 +47,7 @@ func (e *Engine) Begin(ctx context.Context, op *Op) (found Found, err error) {
 // Lookup returns a caller's own record, waiting up to wait while it is pending.
 // One that is not wanted gives ErrNotFound at once.
 func (e *Engine) Lookup(ctx context.Context, id store.ID, caller Caller, wanted func(*Record) bool, wait time.Duration) (*Record, error) {
-	found, err := e.Begin(ctx, &Op{ID: id, Caller: caller, Wait: wait, lookup: true, wanted: wanted})
+	found, err := e.Begin(ctx, &Op{ID: id, Caller: caller, Wait: wait, wanted: wanted})
 	return found.Record, err
 }
 
@@ -92,7 +92,7 @@ func (e *Engine) lead(f *flight, op *Op, w *waiter) (found Found, _ error) {
 // saves a new key a round trip, so each case needs a reason.
 func (e *Engine) looksFirst(op *Op) bool {
 	const smallJob, replayRun = 16 << 10, 16
-	return op.lookup ||
+	return op.lookup() ||
 		op.Permit != nil || // a replay must not spend one
 		fingerprint.Costly(op.Request) || // nor parse a large body
 		op.Kind == Job && len(op.Request.Body) > smallJob || // nor send one to the store
@@ -105,7 +105,7 @@ type refusal struct{ error }
 
 func (e *Engine) admit(op *Op) error {
 	switch {
-	case op.lookup:
+	case op.lookup():
 		return ErrNotFound
 	case e.closed.Load() && !op.Inner:
 		return ErrClosed
@@ -143,7 +143,7 @@ func (e *Engine) advance(op *Op, look bool) (r *Record, won bool, err error) {
 	}
 	if won {
 		e.replays.Store(0)
-	} else if err == nil && r.State == Done && !op.lookup {
+	} else if err == nil && r.State == Done && !op.lookup() {
 		e.replays.Add(1)
 	}
 	if won && r.Queue == store.Jobs {
@@ -174,42 +174,6 @@ func (e *Engine) claim(next *Record) (*Record, bool, error) {
 		e.retract(next)
 	}
 	return r, won, err
-}
-
-// maxUnconfirmed bounds the memory that an outage costs. A claim beyond it that
-// did reach the store ends as unknown, which is safe.
-const maxUnconfirmed = 4096
-
-func (e *Engine) retract(claim *Record) {
-	if e.health.unconfirmed.Add(1) > maxUnconfirmed {
-		e.health.unconfirmed.Add(-1)
-		return
-	}
-	e.background.Go(func() {
-		defer e.health.unconfirmed.Add(-1)
-		var found bool
-		release := func() error {
-			r, err := e.get(claim.ID, claim.Size)
-			for err == nil && r.heldBy(claim.owner) && r.State != Queued && r.State != Interrupted {
-				found = true
-				r, _, err = e.swap(e.Store, r.restored(claim).released(0))
-			}
-			return err
-		}
-		// The claim may still be on its way when the store first answers again. Even a
-		// shutdown waits for as long as the batch that took it may go on trying.
-		sent := time.Now().Add(storeTimeout)
-		for pause := e.Lease / 32; ; pause *= 2 {
-			last := !time.Now().Before(sent)
-			if e.persist(release) != nil || found {
-				return
-			}
-			watching := pause < e.Lease && sleep(e.serving, pause)
-			if !watching && (last || !sleep(e.life, time.Until(sent))) {
-				return
-			}
-		}
-	})
 }
 
 // follow waits on the leader. It returns nothing if op should join another flight.

@@ -37,12 +37,14 @@ type Op struct {
 	// Lane names whose backlog a job joins.
 	Lane string
 
-	lookup bool               // it asks about the record and brings no request
-	wanted func(*Record) bool // what a lookup has in place of a request
+	wanted func(*Record) bool // what a lookup brings in place of a request
 	// Each sum waits until it is needed.
 	fingerprint              Fingerprint
 	knowsExact, knowsMeaning bool
 }
+
+// lookup reports whether op only asks about the record.
+func (op *Op) lookup() bool { return op.wanted != nil }
 
 func (op *Op) exact() [32]byte {
 	switch {
@@ -89,7 +91,7 @@ func (op *Op) entitled(r *Record) error {
 	if err := r.Caller.compare(op.Caller); err != nil {
 		return err
 	}
-	if op.lookup {
+	if op.lookup() {
 		if !op.wanted(r) {
 			return ErrNotFound
 		}
@@ -116,7 +118,7 @@ func (op *Op) answeredBy(r *Record) bool {
 		return false
 	case op.entitled(r) != nil:
 		return true
-	case op.lookup:
+	case op.lookup():
 		return !r.Pending()
 	}
 	return r.Kind.byWorker() || !r.Pending() && r.State != Interrupted
@@ -124,7 +126,7 @@ func (op *Op) answeredBy(r *Record) bool {
 
 // mayClaim reports whether op may start an attempt on r.
 func (op *Op) mayClaim(r *Record) bool {
-	return r.State == Absent || r.State == Interrupted && !op.lookup && op.entitled(r) == nil
+	return r.State == Absent || r.State == Interrupted && !op.lookup() && op.entitled(r) == nil
 }
 
 // record returns the first form of op's record.

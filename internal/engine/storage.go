@@ -74,14 +74,14 @@ func (e *Engine) get(id store.ID, size int) (*Record, error) {
 // look reads a record for op. Only a result needs its body, and a job's is its
 // request until then.
 func (e *Engine) look(op *Op) (*Record, error) {
-	if skimmer, ok := e.Store.(store.Skimmer); ok && (op.lookup || op.Kind == Job) {
+	if skimmer, ok := e.Store.(store.Skimmer); ok && (op.lookup() || op.Kind == Job) {
 		s, err := call(e, "get", 0, func(ctx context.Context) (store.Snapshot, error) { return skimmer.Skim(ctx, op.ID) })
 		if err != nil {
 			return nil, err
 		}
 		// A store that embeds another inherits a Skim that knows nothing of its own
 		// Get, so Get has the last word on a result, on damage and on a 404.
-		if r, err := decode(&s); err == nil && r.State != Done && (r.State != Absent || !op.lookup) {
+		if r, err := decode(&s); err == nil && r.State != Done && (r.State != Absent || !op.lookup()) {
 			return r, nil
 		}
 	}
